@@ -1,0 +1,45 @@
+"""Sample a language model on problems with known answers, and grade its replies."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from llm_eval.errors import IncompleteRunError, SamplingError
+    from llm_eval.grading import Grade, canonical, grade
+    from llm_eval.problems import Problem, load_problems
+    from llm_eval.sampling import sample
+    from llm_eval.settings import Sampling
+    from llm_eval.store import is_run, read_settings
+    from llm_eval.table import read_run
+
+__all__ = [
+    "Grade",
+    "IncompleteRunError",
+    "Problem",
+    "Sampling",
+    "SamplingError",
+    "canonical",
+    "grade",
+    "is_run",
+    "load_problems",
+    "read_run",
+    "read_settings",
+    "sample",
+]
+
+_EXPORTS = {
+    "errors": ("IncompleteRunError", "SamplingError"),
+    "grading": ("Grade", "canonical", "grade"),
+    "problems": ("Problem", "load_problems"),
+    "sampling": ("sample",),
+    "settings": ("Sampling",),
+    "store": ("is_run", "read_settings"),
+    "table": ("read_run",),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, names in _EXPORTS.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -3,3 +3,7 @@
 
 class SamplingError(Exception):
     """Sampling cannot go on. The message names the cause, and is fit to show to the user."""
+
+
+class IncompleteRunError(SamplingError):
+    """Some samples could not be drawn. The others are on disk, and the same call asks only for those missing."""

@@ -1,0 +1,137 @@
+"""What to sample, and where."""
+
+from pathlib import PurePath
+from typing import Annotated, Literal
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field, field_serializer, field_validator
+
+Mode = Literal["prompted", "capped", "forced"]
+Tokens = Annotated[int, Field(ge=1, le=1_000_000)]
+
+
+class Sampling(BaseModel):
+    """The settings of one run.
+
+    Attributes
+    ----------
+    model : str
+        A Hugging Face id or a folder. A server must be serving this model.
+    problems : str
+        A name or a file, as for `load_problems`.
+    limit : int, optional
+        How many problems to take; all by default.
+    mode : {"forced", "capped", "prompted"}
+        How a budget is set: cut the chain and make the model answer, only cut it, or ask in the prompt.
+    budgets : tuple of int
+        The values of T, in tokens.
+    n : int
+        Samples for each problem and budget. A greedy run draws one, whatever `n` is.
+    temperature, top_p, top_k
+        The distribution to draw from. Temperature 0 is greedy. The model's own defaults never apply.
+    seed : int
+        Seeds the samples and the choice of problems.
+    template : str, optional
+        A built-in name or a file. By default it follows `mode` and `problems`.
+    answer_tokens : int
+        The most that a forced answer may take.
+    max_tokens : int, optional
+        Where a prompted reply is cut off: by default twice its budget, and at least 1024.
+    run : str, optional
+        The label in the table's ``run`` column. By default it is made from the settings.
+    engine : {"auto", "sglang", "transformers"}
+        Without `server`, "auto" starts SGLang where it is installed and has a GPU, and otherwise uses transformers.
+    server, api
+        The address of a running server, and the protocol it speaks. A password in it is left out of every dump.
+    server_args : tuple of str
+        More arguments for the SGLang server that is started for the run.
+    tokenizer : str, optional
+        Where the tokenizer is, if not with `model`.
+    concurrency : int
+        The most chains in flight at once.
+    timeout, retries
+        Seconds to wait for one request to a server, and how often to try it again.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
+
+    model: str = Field(min_length=1)
+    problems: str = "gsm8k"
+    limit: int | None = Field(default=None, ge=1)
+    mode: Mode = "forced"
+    budgets: tuple[Tokens, ...] = Field(default=(1024,), min_length=1, max_length=1000)
+    n: int = Field(default=8, ge=1, le=100_000)
+    temperature: float = Field(default=1.0, ge=0)
+    top_p: float = Field(default=1.0, gt=0, le=1)
+    top_k: int | None = Field(default=None, ge=1)
+    seed: int = Field(default=0, ge=0)
+    template: str | None = None
+    answer_tokens: Tokens = 32
+    max_tokens: Tokens | None = None
+    run: str | None = Field(default=None, min_length=1)
+
+    engine: Literal["auto", "sglang", "transformers"] = "auto"
+    server: str | None = Field(default=None, repr=False)
+    api: Literal["sglang"] = "sglang"
+    server_args: tuple[str, ...] = Field(default=(), repr=False)
+    tokenizer: str | None = None
+    concurrency: int = Field(default=256, ge=1, le=4096)
+    timeout: float = Field(default=900.0, gt=0)
+    retries: int = Field(default=6, ge=0)
+
+    @field_validator("budgets")
+    @classmethod
+    def _ascending(cls, budgets: tuple[int, ...]) -> tuple[int, ...]:
+        return tuple(sorted(set(budgets)))
+
+    @field_validator("server")
+    @classmethod
+    def _web_address(cls, server: str | None) -> str | None:
+        if server is None:
+            return None
+        try:
+            url = urlsplit(server if "://" in server else f"http://{server}")
+            usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+        except ValueError:  # Its message can quote a password.
+            usable = False
+        if not usable or url.query or url.fragment or "@" in url.path:
+            raise ValueError("give an address such as http://127.0.0.1:30000, and any key in TTC_API_KEY")
+        return url.geturl().rstrip("/").removesuffix("/v1").removesuffix("/generate")
+
+    @field_serializer("server")
+    def _public_address(self, server: str | None) -> str | None:
+        return server and without_credentials(server)
+
+    @property
+    def samples(self) -> int:
+        """The number of samples drawn for each problem and budget."""
+        return self.n if self.temperature > 0 else 1
+
+    @property
+    def template_source(self) -> str:
+        """The template's name or path, with the default filled in."""
+        if self.template is not None:
+            return self.template
+        if self.mode == "prompted":
+            return "budgeted"
+        return "arithmetic" if self.problems == "arithmetic" else "stepwise"
+
+    @property
+    def label(self) -> str:
+        """The value of the table's ``run`` column."""
+        parts = [PurePath(self.model).name, PurePath(self.problems).stem, PurePath(self.template_source).stem]
+        parts += [self.mode, f"temperature {self.temperature:g}" if self.temperature > 0 else "greedy"]
+        for name in ("top_p", "top_k", "seed", "answer_tokens", "max_tokens"):
+            if getattr(self, name) != Sampling.model_fields[name].default:
+                parts.append(f"{name} {getattr(self, name)}")
+        return self.run or ", ".join(dict.fromkeys(parts))
+
+    def cap(self, budget: int) -> int:
+        """The number of tokens at which a chain is cut, for this budget."""
+        return budget if self.mode != "prompted" else self.max_tokens or max(1024, 2 * budget)
+
+
+def without_credentials(address: str) -> str:
+    """Drop the user and password from a URL."""
+    url = urlsplit(address)
+    return url._replace(netloc=url.netloc.rpartition("@")[2]).geturl()
