@@ -1,0 +1,151 @@
+"""Turn one column, as people write it, into its proper type. Text is parsed once for each distinct value."""
+
+import math
+import re
+import reprlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bridge.errors import InputError
+
+LARGEST_COUNT = 10**15  # still exact as a float
+_TRUTH = {
+    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "correct"], 1.0),
+    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "incorrect"], 0.0),
+}
+_NO_NUMBER = {"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"}
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,\s'\u2019]\d{3})+(\.0+)?")
+_POINT_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
+_COMMA_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+
+def standard_name(name: object) -> str:
+    """The spelling by which a header is matched: "Prompt Tokens" is prompt_tokens."""
+    return re.sub(r"[\s-]+", "_", str(name).strip().casefold())
+
+
+def with_standard_names(frame: pd.DataFrame, known: Mapping[str, str]) -> pd.DataFrame:
+    """A shallow copy in which each header that `known` lists has the name that it maps to."""
+    names = [known.get(standard_name(name), name) for name in frame.columns]
+    for name in known.values():
+        if names.count(name) > 1:
+            twins = [old for old, new in zip(frame.columns, names, strict=True) if new == name]
+            raise InputError(f"the columns {twins} all mean {name!r}; keep one")
+    return frame.set_axis(names, axis="columns")
+
+
+def refuse(column: pd.Series, wrong: NDArray[np.bool_], reason: str) -> None:
+    """Raise an error that names the first wrong cell, if there is one."""
+    if not wrong.any():
+        return
+    first = int(wrong.argmax())
+    [value] = column.iloc[first : first + 1].tolist()
+    shown = "an empty cell" if pd.isna(value) is True else reprlib.repr(value)
+    others = f" (and {wrong.sum() - 1:,} more)" if wrong.sum() > 1 else ""
+    raise InputError(f"column {column.name!r}, row {column.index[first]}{others}: {shown} {reason}")
+
+
+def text(column: pd.Series, *, required: bool = False, sort: bool = True) -> pd.Categorical:
+    """Stripped text with no unused category, missing where blank. The numbers 18 and 18.0 are both "18"."""
+    codes, values = _distinct(column)
+    spelled = values if values.dtype == "str" else pd.Index([_spell(value) for value in values], dtype="str")
+    stripped = spelled.str.strip()
+    used = np.zeros(len(values) + 1, dtype=bool)
+    used[codes] = True
+    recode, categories = stripped.where(used[:-1] & (stripped != "")).factorize(sort=sort)
+    if not np.array_equal(recode, np.arange(len(values))):
+        codes = np.append(recode, -1)[codes]
+    if required:
+        refuse(column, codes < 0, f"is not allowed: every row needs its {column.name}")
+    return pd.Categorical.from_codes(codes, dtype=pd.CategoricalDtype(categories), validate=False)
+
+
+def flags(column: pd.Series, *, required: bool = False) -> pd.arrays.BooleanArray:
+    """True, false or missing, from any usual spelling."""
+    if pd.api.types.is_bool_dtype(column) and not (required and column.hasnans):
+        return pd.arrays.BooleanArray(column.to_numpy(dtype=bool, na_value=False), column.isna().to_numpy())
+    values = _parsed(column, _flag, "is neither true nor false (write true/false, yes/no or 1/0)")
+    if required:
+        refuse(column, np.isnan(values), "is no verdict; if the request failed, leave the row out")
+    return pd.arrays.BooleanArray(values == 1, np.isnan(values))
+
+
+def numbers(column: pd.Series) -> NDArray[np.float64]:
+    """Real numbers, NaN where missing. Text may have a decimal comma or a per cent sign."""
+    return _numeric(column, _real, "is not a plain number such as 0.25 or 1250")
+
+
+def counts(column: pd.Series, *, whole: bool = True, required: bool = False) -> NDArray[np.float64]:
+    """Numbers of things, NaN where missing. Text may group thousands."""
+    values = _numeric(column, _count, "is not a plain count such as 1024")
+    refuse(column, values < 0, "is negative")
+    refuse(column, values > LARGEST_COUNT, f"is above the limit of {LARGEST_COUNT:.0e}")
+    if whole and not pd.api.types.is_integer_dtype(column):
+        refuse(column, np.floor(values) < values, "is not a whole number")
+    if required:
+        refuse(column, np.isnan(values), f"is not allowed: every row needs its {column.name}")
+    return values
+
+
+def nullable_integers(values: NDArray[np.float64]) -> pd.arrays.IntegerArray:
+    missing = np.isnan(values)
+    return pd.arrays.IntegerArray(np.where(missing, 0, values).astype(np.int64), missing)
+
+
+def _distinct(column: pd.Series) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
+    """Codes into the distinct values, -1 where missing."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column.array.codes, column.dtype.categories  # type: ignore[attr-defined]
+    try:
+        return column.factorize()
+    except (TypeError, NotImplementedError):
+        nested = np.array([not pd.api.types.is_scalar(value) for value in column])
+        refuse(column, nested, "is not a single value; give each sample a row of its own")
+        raise
+
+
+def _numeric(column: pd.Series, parse: Callable[[str], float], reason: str) -> NDArray[np.float64]:
+    if pd.api.types.is_any_real_numeric_dtype(column):
+        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+    return _parsed(column, parse, reason)
+
+
+def _parsed(column: pd.Series, parse: Callable[[str], float], reason: str) -> NDArray[np.float64]:
+    codes, values = _distinct(column)
+    parsed = np.full(len(values) + 1, np.nan)
+    unreadable = np.zeros(len(values) + 1, dtype=bool)
+    for index, value in enumerate(values.tolist()):
+        spelled = _spell(value).strip().casefold()
+        try:
+            parsed[index] = math.nan if spelled in _NO_NUMBER else parse(spelled)
+        except (KeyError, ValueError):
+            unreadable[index] = True
+    refuse(column, unreadable[codes], reason)
+    return parsed[codes]
+
+
+def _spell(value: object) -> str:
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def _flag(spelled: str) -> float:
+    return _TRUTH[spelled]
+
+
+def _real(spelled: str) -> float:
+    if _COMMA_OR_THOUSANDS.fullmatch(spelled):
+        raise ValueError(spelled)
+    value = float(spelled.removesuffix("%").replace(",", ".").replace("\u2212", "-"))
+    return value / 100 if spelled.endswith("%") else value
+
+
+def _count(spelled: str) -> float:
+    if _POINT_OR_THOUSANDS.fullmatch(spelled):
+        raise ValueError(spelled)
+    return float(re.sub(r"[^\d.]", "", spelled) if _GROUPED.fullmatch(spelled) else spelled.replace(",", "."))

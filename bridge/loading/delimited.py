@@ -1,0 +1,87 @@
+"""CSV and its relatives, as people and spreadsheets save them."""
+
+import csv
+import itertools
+from pathlib import Path
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+
+from bridge.errors import InputError
+from bridge.loading import accuracies, samples
+from bridge.loading.columns import standard_name
+
+HEADER_WITHIN = 100  # lines
+LONGEST_ROW = 16 << 20  # bytes
+_KNOWN = {*samples.COLUMNS, *accuracies.NAMES}
+# A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Plain numbers are harmless.
+_FORMULA = r"'*\s*[=+\-@]"
+_NUMBER = r"[-+]?\d+(\.\d+)?"
+
+
+def read_delimited(path: Path) -> pd.DataFrame:
+    """Known columns come as text. Rows are labelled as a spreadsheet numbers them."""
+    skip, separator, header = _find_header(path)
+    table = pyarrow.csv.read_csv(
+        path,
+        pyarrow.csv.ReadOptions(skip_rows=skip + 1, column_names=header, block_size=LONGEST_ROW),
+        pyarrow.csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+            invalid_row_handler=lambda row: "error" if row.text.strip(f'{separator} \t"') else "skip",
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types={name: pa.string() for name in header if standard_name(name) in _KNOWN},
+            null_values=[""],
+            strings_can_be_null=True,
+        ),
+    )
+    frame: pd.DataFrame = table.select([index for index, name in enumerate(header) if name]).to_pandas()
+    frame.index += skip + 2
+    for index in _text_columns(frame):
+        cells = frame.iloc[:, index]
+        if cells.str.startswith("'").any():
+            frame.isetitem(index, cells.mask(cells.str.match(f"'{_FORMULA}"), cells.str[1:]).array)
+    return frame.dropna(how="all")
+
+
+def to_delimited(frame: pd.DataFrame, separator: str) -> str:
+    """The table as text in which no cell is a formula. Reading it takes the added apostrophes off again."""
+    safe = frame.rename(columns=dict(zip(frame.columns, _quoted(frame.columns.to_series()), strict=True)))
+    for index in _text_columns(frame):
+        safe.isetitem(index, _quoted(frame.iloc[:, index]).array)
+    return safe.to_csv(sep=separator, index=False, lineterminator="\r\n")
+
+
+def _quoted(column: pd.Series) -> pd.Series:
+    cells = column.astype("str")
+    return cells.mask(cells.str.match(_FORMULA) & ~cells.str.fullmatch(_NUMBER), "'" + cells)
+
+
+def _text_columns(frame: pd.DataFrame) -> list[int]:
+    return [
+        index
+        for index, dtype in enumerate(frame.dtypes)
+        if isinstance(dtype, pd.StringDtype | pd.CategoricalDtype) or frame.iloc[:, index].dtype == object
+        if frame.iloc[:, index].dtype != object or pd.api.types.infer_dtype(frame.iloc[:, index]) == "string"
+    ]
+
+
+def _find_header(path: Path) -> tuple[int, str, list[str]]:
+    """The lines above the header, the separator, and the names: of the first line that names two known columns."""
+    with path.open(encoding="utf-8-sig") as file:
+        lines = list(itertools.islice(iter(lambda: file.readline(LONGEST_ROW), ""), HEADER_WITHIN))
+    for (skip, line), separator in itertools.product(enumerate(lines), ",\t;|"):
+        if len(line) < csv.field_size_limit():
+            header = [name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+            if len(_KNOWN.intersection(map(standard_name, header))) >= 2:
+                return skip, separator, header
+    first = next((line.strip() for line in lines if line.strip()), None)
+    if first is None:
+        raise InputError("the file is empty")
+    raise InputError(
+        f"no header in the first {HEADER_WITHIN} lines names the columns 'problem' and 'correct' (or 'answer' and "
+        f"'gold'); the file starts with {first[:120]!r}"
+    )
