@@ -1,0 +1,45 @@
+"""The `ttc` command. Each command parses, calls one library function, and prints.
+
+Commands import the library inside their bodies, so that ``ttc --help`` is quick.
+"""
+
+from typing import Annotated
+
+import typer
+
+from bridge.cli import analysis, producing, studies
+from bridge.cli.failures import ExplainingGroup
+
+app = typer.Typer(
+    name="ttc",
+    cls=ExplainingGroup,
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="markdown",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.add_typer(studies.commands)
+app.add_typer(producing.commands)
+app.add_typer(analysis.commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"ttc {version('ttc-bridge')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """What accuracy will T thinking tokens and N samples buy, and what is the cheapest way to get it?"""
+
+
+def main() -> None:
+    app(prog_name="ttc")

@@ -1,0 +1,67 @@
+"""Results go to standard output, and everything else to standard error."""
+
+import json
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+SHARES = {"value", "low", "high", "truth", "ceiling", "unfinished", "coverage", "error"}  # printed as per cents
+
+
+def plain(text: object, *, keep: str = "") -> str:
+    """Spell out control characters, so that a label cannot steer the terminal."""
+    return "".join(char if char.isprintable() or char in keep else ascii(char)[1:-1] for char in str(text))
+
+
+def note(message: str) -> None:
+    typer.echo(plain(message, keep="\n"), err=True)
+
+
+def show(table: "pd.DataFrame", *, as_json: bool = False, caption: str = "", notes: Iterable[str] = ()) -> None:
+    """Print a result as JSON, or as one aligned table for each run. A long line wraps, and is never cut."""
+    if as_json:
+        rows = [{name: _finite(value) for name, value in row.items()} for row in table.to_dict("records")]
+        typer.echo("[" + ",\n ".join(json.dumps(row, allow_nan=False) for row in rows) + "]")
+    else:
+        blocks = [plain(caption)] if caption else []
+        if "run" in table:
+            for run, rows_of_run in table.groupby("run", sort=False):
+                blocks.append(f"{typer.style(plain(run), bold=True)}\n{_aligned(rows_of_run.drop(columns='run'))}")
+        else:
+            blocks.append(_aligned(table))
+        typer.echo("\n\n".join(blocks))
+    for message in notes:
+        note(f"Note: {message}")
+
+
+def _aligned(table: "pd.DataFrame") -> str:
+    from rich.cells import cell_len
+
+    columns = []
+    for name, values in table.dropna(axis="columns", how="all").to_dict("list").items():
+        cells = [plain(name), *(_cell(str(name), _finite(value)) for value in values)]
+        width = max(map(cell_len, cells))
+        left = isinstance(values[0], str)
+        columns.append([(c + pad if left else pad + c) for c in cells for pad in [" " * (width - cell_len(c))]])
+    return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
+
+
+def _cell(name: str, value: Any) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, str | bool):
+        return plain(value)
+    if name in SHARES:
+        return f"{value:.1%}"
+    if isinstance(value, int) or abs(value) >= 1000:
+        return f"{value:.0f}"
+    return f"{value:.1f}" if name.endswith("tokens") else f"{value:.4g}"
+
+
+def _finite(value: Any) -> Any:
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,55 @@
+"""Commands that write a report."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+from bridge.cli import options
+from bridge.cli.printing import note
+
+commands = Typer()
+
+
+@commands.command()
+def study(
+    out: Annotated[Path, Option(metavar="DIR", help="Where the samples and report.html go. Rerun to resume.")],
+    config: Annotated[
+        str, Argument(metavar="[PRESET|FILE.toml]", help="demo, gsm8k-samples, gsm8k-lengths, math-lengths, or a file.")
+    ] = "demo",
+    model: Annotated[str | None, Option(help="A Hugging Face id, or a folder.")] = None,
+    server: options.Server = None,
+    problems: options.Problems = None,
+    limit: options.Limit = None,
+    mode: options.Mode = None,
+    budgets: options.Budgets = None,
+    n: options.Samples = None,
+    assignments: options.Assignments = None,
+    quiet: options.Quiet = False,
+) -> None:
+    """Sample, simulate, fit, forecast and report, from one config.
+
+    Example: `ttc study gsm8k-lengths --limit 100 --set simulation.tasks=500 --out runs/gsm8k`
+    """
+    from bridge import studies
+
+    overrides = options.settings(
+        assignments, model=model, server=server, problems=problems, limit=limit, mode=mode, budgets=budgets, n=n
+    )
+    note(f"The report is {studies.study(config, out=out, overrides=overrides, progress=not quiet)}")
+
+
+@commands.command()
+def report(
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Run folders, or table files.")],
+    out: Annotated[Path, Option(metavar="FILE.html", help="An earlier report is replaced.")] = Path("report.html"),
+    title: Annotated[str | None, Option(help="The report's heading.")] = None,
+    level: options.Level = 0.9,
+) -> None:
+    """Write one self-contained HTML report of curves and forecasts.
+
+    Example: `ttc report runs/pilot runs/greedy sim.parquet --out report.html`
+    """
+    from bridge import reporting
+
+    note(f"The report is {reporting.report(*paths, out=out, title=title, level=level)}")
