@@ -73,7 +73,7 @@ class Sampling(BaseModel):
     engine: Literal["auto", "sglang", "transformers"] = "auto"
     server: str | None = Field(default=None, repr=False)
     api: Literal["sglang"] = "sglang"
-    server_args: tuple[str, ...] = Field(default=(), repr=False)
+    server_args: tuple[str, ...] = ()
     tokenizer: str | None = None
     concurrency: int = Field(default=256, ge=1, le=4096)
     timeout: float = Field(default=900.0, gt=0)
@@ -97,6 +97,13 @@ class Sampling(BaseModel):
         if not usable or url.query or url.fragment or "@" in url.path:
             raise ValueError("give an address such as http://127.0.0.1:30000, and any key in TTC_API_KEY")
         return url.geturl().rstrip("/").removesuffix("/v1").removesuffix("/generate")
+
+    @field_validator("server_args")
+    @classmethod
+    def _no_key(cls, arguments: tuple[str, ...]) -> tuple[str, ...]:
+        if any("api-key" in argument for argument in arguments):
+            raise ValueError("these are stored and logged, so they cannot hold a key")
+        return arguments
 
     @field_serializer("server")
     def _public_address(self, server: str | None) -> str | None:

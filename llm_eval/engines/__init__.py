@@ -1,0 +1,64 @@
+"""The contract between sampling and whatever generates the tokens."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+Ending = Literal["eos", "stop", "length"]
+Decode = Callable[[Sequence[int]], str]
+
+
+@dataclass(frozen=True)
+class Request:
+    """Continue `tokens` by at most `limit` more, or until the new text holds one of `stop`."""
+
+    tokens: list[int]
+    limit: int
+    seed: int
+    stop: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Completion:
+    """At least one new token. Those of the stop string, or the end-of-sequence token, are included."""
+
+    tokens: list[int]
+    ending: Ending
+
+
+# A job is the work on one chain. Its requests overlap, so an engine should keep its cache from one to the next.
+Job = Generator[Request, Completion, None]
+
+
+@dataclass(frozen=True)
+class Workload:
+    """Jobs, and what is known of them in advance."""
+
+    jobs: Iterable[Job]
+    count: int
+    prefix: list[int]  # Every request starts with these tokens, and has at least one more.
+    longest: int  # No request and its completion have more tokens than this.
+
+
+class Engine(Protocol):
+    def run(self, work: Workload) -> None:
+        """Drive the jobs, in this thread. If a request fails, drop its job and in the end raise `SamplingError`."""
+
+
+def started(jobs: Iterable[Job]) -> Iterator[tuple[Job, Request]]:
+    """Yield each job with its first request. One that is served by stored tokens alone has none, and just runs."""
+    return ((job, request) for job in jobs if (request := next(job, None)))
+
+
+def advance(job: Job, completion: Completion) -> Request | None:
+    """Hand a job its completion, and get its next request, if it has one."""
+    try:
+        return job.send(completion)
+    except StopIteration:
+        return None
+
+
+def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
+    """Count the items with which both sequences start."""
+    differences = (at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
+    return next(differences, min(len(first), len(second)))

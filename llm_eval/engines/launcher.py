@@ -1,0 +1,107 @@
+"""Start an SGLang server on loopback, and stop it whatever happens."""
+
+import os
+import shlex
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from llm_eval.errors import SamplingError, printable
+from llm_eval.settings import Sampling
+
+HOST = "127.0.0.1"
+START_SECONDS = 3600  # Long enough to download a large model.
+
+
+@dataclass(frozen=True)
+class Server:
+    address: str
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    def check_alive(self) -> None:
+        """Raise, with the end of the log, if the server has exited."""
+        if (status := self.process.poll()) is not None:
+            lines = self.log.read_text(encoding="utf-8", errors="replace").strip().splitlines()[-5:]
+            ending = "".join(f"\n  {printable(line)}" for line in lines)
+            raise SamplingError(f"The SGLang server exited with status {status}. Its log, {self.log}, ends:{ending}")
+
+
+def command() -> list[str] | None:
+    """The command that starts SGLang, if there is one."""
+    if custom := os.environ.get("TTC_SGLANG_COMMAND"):
+        return shlex.split(custom)
+    return [sys.executable, "-m", "sglang.launch_server"] if find_spec("sglang") else None
+
+
+@contextmanager
+def serve(settings: Sampling, log: Path) -> Iterator[Server]:
+    """Run a server of the model for the length of the block."""
+    port = _free_port()
+    tokenizer = ["--tokenizer-path", settings.tokenizer] if settings.tokenizer else []
+    # Of a repeated option the last one counts, so the user's cannot move the server off loopback.
+    arguments = [*settings.server_args, *tokenizer, "--model-path", settings.model, "--host", HOST, "--port", str(port)]
+    with TemporaryDirectory() as scratch, log.open("ab") as output, _doomed_process_group() as group:
+        loopback = {
+            # Whatever --host says, torch's rendezvous would listen on every interface.
+            "SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE": f"file://{scratch}/rendezvous",
+            "SGLANG_HOST_IP": HOST,
+            "GLOO_SOCKET_IFNAME": "lo",
+            "NCCL_SOCKET_IFNAME": "lo",
+        }
+        try:
+            process = subprocess.Popen(
+                [*(command() or ()), *arguments],
+                env=os.environ | loopback,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                process_group=group,
+            )
+        except OSError as error:
+            raise SamplingError(f"Cannot start SGLang: {error}") from error
+        try:
+            server = Server(f"http://{HOST}:{port}", process, log)
+            _await_health(server)
+            yield server
+        finally:
+            process.kill()
+            process.wait()
+
+
+@contextmanager
+def _doomed_process_group() -> Iterator[int]:
+    """Make a process group that is killed when the block ends, or when this process does.
+
+    Its leader waits for a pipe from us to close. The kernel sees to that even on SIGKILL, which no handler could.
+    """
+    with subprocess.Popen(["sh", "-c", "read line; kill -KILL 0"], stdin=subprocess.PIPE, process_group=0) as leader:
+        yield leader.pid
+
+
+def _free_port() -> int:
+    with socket.create_server((HOST, 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def _await_health(server: Server) -> None:
+    import httpx
+
+    deadline = time.monotonic() + START_SECONDS
+    with httpx.Client(trust_env=False, timeout=30) as client:
+        while time.monotonic() < deadline:
+            server.check_alive()
+            try:
+                if client.get(f"{server.address}/health").is_success:
+                    return
+            except httpx.TransportError:
+                pass
+            time.sleep(0.25)
+    raise SamplingError(f"The SGLang server was not ready after {START_SECONDS // 60} minutes. See {server.log}.")
