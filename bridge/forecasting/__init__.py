@@ -1,0 +1,1 @@
+"""What costlier settings would give, from a cheap pilot."""

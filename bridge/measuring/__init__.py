@@ -1,0 +1,1 @@
+"""What the samples show by themselves, with no model."""

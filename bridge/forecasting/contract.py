@@ -1,0 +1,29 @@
+"""What every forecasting method is asked, and what it answers."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from bridge.arrays import Floats, Ints
+from bridge.measuring.cells import Cells
+
+
+@dataclass(frozen=True)
+class Question:
+    budgets: Ints
+    ns: Ints
+    metric: str
+    level: float
+
+
+@dataclass(frozen=True)
+class Surface:
+    """Accuracies, with a row for each budget asked for and a column for each N."""
+
+    value: Floats
+    low: Floats
+    high: Floats
+    ceiling: Floats  # For each budget, the limit as N grows.
+    notes: tuple[str, ...] = ()
+
+
+Method = Callable[[Cells, Question], Surface]

@@ -1,0 +1,109 @@
+"""The samples of one run, grouped into cells: one for each problem at each budget."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+
+from bridge.arrays import Floats, Ints
+from bridge.errors import InputError
+
+Result = TypeVar("Result")
+NO_BUDGET = -1
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The distinct answers of every cell, in the order of the cells."""
+
+    cell: Ints
+    code: Ints
+    votes: Ints
+    credit: Floats  # The share of its samples judged correct: 0 or 1 unless the grader contradicts itself.
+    of_row: Ints  # Each sample's answer, or -1 where it gave none.
+
+
+class Cells:
+    """Counts for each (budget, problem) of one run's validated table, ordered by budget and then by problem."""
+
+    def __init__(self, rows: pd.DataFrame) -> None:
+        self.rows = rows
+        self.names = rows["problem"].cat.categories
+        step, budgets = pd.factorize(rows["budget"].to_numpy(np.int64, na_value=NO_BUDGET), sort=True)
+        self.budgets: Ints = budgets
+        self.of_row, keys = pd.factorize(step * len(self.names) + rows["problem"].cat.codes.to_numpy(), sort=True)
+        self.step, self.problem = np.divmod(keys, len(self.names))
+        self.total: Ints = np.bincount(self.of_row)
+        self.right: Ints = np.bincount(self.of_row, rows["correct"].to_numpy()).astype(np.int64)
+        self._starts = np.searchsorted(self.step, np.arange(len(budgets) + 1))
+        self.problems: Ints = np.diff(self._starts)
+        self.depth: Ints = np.minimum.reduceat(self.total, self._starts[:-1])  # The largest N measured at each budget.
+
+    def __len__(self) -> int:
+        return len(self.total)
+
+    def at(self, step: int) -> slice:
+        """The cells of the budget at this position."""
+        return slice(self._starts[step], self._starts[step + 1])
+
+    def mean(self, values: Floats) -> Floats:
+        """Average one value for each cell over the problems of each budget."""
+        return np.bincount(self.step, values) / self.problems
+
+    def column_mean(self, name: str) -> Floats:
+        """A column's mean at each budget, with every problem counting the same; NaN where it is unknown."""
+        if name not in self.rows:
+            return np.full(len(self.budgets), np.nan)
+        values = self.rows[name].to_numpy(np.float64, na_value=np.nan)
+        known = ~np.isnan(values)
+        count = np.bincount(self.of_row, known)
+        by_cell = np.bincount(self.of_row, np.where(known, values, 0)) / np.maximum(count, 1)
+        with np.errstate(invalid="ignore"):
+            return np.bincount(self.step, by_cell) / np.bincount(self.step, count > 0)
+
+    @cached_property
+    def answers(self) -> Answers:
+        if "answer" not in self.rows:
+            raise InputError("A vote needs the `answer` column, and this table has verdicts only. `pass` works on it.")
+        codes = self.rows["answer"].cat.codes.to_numpy()
+        given, kinds = codes >= 0, max(len(self.rows["answer"].cat.categories), 1)
+        answer, keys = pd.factorize(self.of_row[given] * kinds + codes[given], sort=True)
+        votes = np.bincount(answer)
+        of_row = np.full(len(codes), -1)
+        of_row[given] = answer
+        credit = np.bincount(answer, self.rows["correct"].to_numpy()[given]) / votes
+        return Answers(keys // kinds, keys % kinds, votes, credit, of_row)
+
+    def describe(self, cell: int) -> str:
+        budget = self.budgets[self.step[cell]]
+        return f"problem {self.names[self.problem[cell]]!r}" + ("" if budget == NO_BUDGET else f" at budget {budget}")
+
+
+def budget_column(budgets: Ints) -> pd.arrays.IntegerArray:
+    return pd.arrays.IntegerArray(budgets, budgets == NO_BUDGET)
+
+
+def for_each_run(samples: pd.DataFrame, work: Callable[[pd.DataFrame], Result]) -> dict[str | None, Result]:
+    """Apply `work` to each run's rows, since different runs never vote together. The key is None without labels."""
+    if "run" not in samples:
+        return {None: work(samples)}
+    results: dict[str | None, Result] = {}
+    runs = samples.groupby("run", observed=True, sort=False)
+    for run, rows in runs:
+        try:
+            results[str(run)] = work(rows)
+        except InputError as error:
+            raise InputError(f"Run {run!r}: {error}" if len(runs) > 1 else str(error)) from None
+    return results
+
+
+def stack_runs(tables: dict[str | None, pd.DataFrame]) -> pd.DataFrame:
+    """One table from each run's, led by a `run` column where the runs have labels."""
+    if None in tables:
+        return tables[None]
+    return pd.concat(tables, names=["run"]).reset_index("run").reset_index(drop=True)
