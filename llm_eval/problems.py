@@ -1,0 +1,122 @@
+"""Problems with known answers: public data sets, a user's file, or generated sums."""
+
+import hashlib
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from llm_eval.arithmetic import DEFAULT_SUMS, MAX_SUMS, sums
+from llm_eval.errors import SamplingError
+from llm_eval.grading import canonical
+from llm_eval.grading.extraction import last_box
+from llm_eval.problem_files import fields, read_rows
+
+DATA_SETS = {"gsm8k": ("openai/gsm8k", "main"), "math": ("DigitalLearningGmbH/MATH-lighteval", "default")}
+NAMES = (*DATA_SETS, "math-309", "arithmetic")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A question and its right answer, as the source writes it."""
+
+    id: str
+    question: str
+    gold: str
+
+
+def load_problems(source: str | Path, *, limit: int | None = None, seed: int = 0) -> list[Problem]:
+    """Load problems, in a seeded random order.
+
+    Parameters
+    ----------
+    source : str or Path
+        "gsm8k", "math", "math-309", "arithmetic", or a JSON Lines, JSON, CSV or Parquet file.
+    limit : int, optional
+        Keep at most this many. A larger limit extends a smaller one.
+    seed : int
+        Fixes the order. It is random because sources are often sorted by subject or difficulty.
+
+    Raises
+    ------
+    SamplingError
+        If the source cannot be read, or a problem lacks its question or answer.
+
+    Examples
+    --------
+    >>> load_problems("arithmetic", limit=2) == load_problems("arithmetic", limit=5)[:2]
+    True
+    """
+    if limit is not None and limit < 1:
+        raise SamplingError(f"The limit must be at least 1, not {limit}.")
+    name = source.lower() if isinstance(source, str) else None
+    if name == "arithmetic":
+        return _arithmetic(limit or DEFAULT_SUMS, seed)
+    problems = _published(name) if name in NAMES else _from_file(Path(source).expanduser())
+    return sorted(problems, key=lambda problem: _digest(f"{seed} {problem.id}"))[:limit]
+
+
+def _arithmetic(count: int, seed: int) -> list[Problem]:
+    if count > MAX_SUMS:
+        raise SamplingError(f"'arithmetic' has at most {MAX_SUMS} problems, not {count}.")
+    return [
+        Problem(f"sum:{terms.replace(' ', '')}", f"What is {terms}?", str(total))
+        for terms, total in sums(count, seed).items()
+    ]
+
+
+def _published(name: str) -> list[Problem]:
+    whole = name.removesuffix("-309")
+    problems = []
+    for index, row in enumerate(_download(*DATA_SETS[whole])):
+        problem = replace(_problem(row, f"{name}, row {index}"), id=f"{whole}-{index}")
+        if name == whole or (row["level"] == "Level 1" and problem.gold.isdecimal()):
+            problems.append(problem)
+    return problems
+
+
+def _download(repository: str, config: str) -> list[dict[str, Any]]:
+    import datasets
+
+    try:
+        return list(datasets.load_dataset(repository, config, split="test"))
+    except Exception as error:  # datasets passes on whatever the Hub client, HTTP and Arrow raise
+        raise SamplingError(
+            f"Cannot load {repository} from the Hugging Face Hub ({error}). "
+            "Without a connection, give a local copy of its test split as the problem file, or use 'arithmetic'."
+        ) from error
+
+
+def _from_file(path: Path) -> list[Problem]:
+    if not path.is_file():
+        raise SamplingError(f"{str(path)!r} is neither a file nor one of {', '.join(NAMES)}.")
+    problems: dict[str, Problem] = {}
+    for place, row in read_rows(path):
+        problem = _problem(row, f"{path}, {place}")
+        if problems.setdefault(problem.id, problem) != problem:
+            raise SamplingError(f"{path}, {place}: an earlier problem has the same id or question, but differs.")
+    if not problems:
+        raise SamplingError(f"{path} holds no problems.")
+    return list(problems.values())
+
+
+def _problem(row: object, place: str) -> Problem:
+    try:
+        found = fields(row)
+    except ValueError as error:
+        raise SamplingError(f"{place}: {error}.") from error
+    question, gold = found["question"], _gold(found["gold"])
+    if not question or canonical(gold) is None:
+        raise SamplingError(f"{place}: the {'answer' if question else 'question'} is empty.")
+    if len(re.findall(r"(?<![\\\w])[a-zA-Z]{2,}", gold)) > 12:
+        raise SamplingError(f"{place}: the answer is a worked solution. End it with '#### ANSWER' or box the answer.")
+    # An id made from the question survives sorting the file and adding to it.
+    return Problem(found["id"] or f"q{_digest(question)[:12]}", question, gold)
+
+
+def _gold(solution: str) -> str:
+    return last_box(solution) or solution.rpartition("####")[2].strip()
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
