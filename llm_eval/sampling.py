@@ -66,7 +66,7 @@ def sample(settings: Sampling, out: str | Path, *, progress: bool = True) -> pd.
             with open_engine(settings, prompter.decode, prompter.tokenizer.eos_token_id, folder) as engine, bar:
                 try:
                     engine.run(work)
-                except SamplingError as error:
+                except IncompleteRunError as error:
                     raise IncompleteRunError(
                         f"{error}\n{total - bar.done:,} of {total:,} samples are missing from {folder}. "
                         "Rerun the same command to resume."

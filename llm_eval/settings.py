@@ -1,5 +1,6 @@
 """What to sample, and where."""
 
+import re
 from pathlib import PurePath
 from typing import Annotated, Literal
 from urllib.parse import urlsplit
@@ -91,7 +92,7 @@ class Sampling(BaseModel):
             return None
         try:
             url = urlsplit(server if "://" in server else f"http://{server}")
-            usable = url.scheme in ("http", "https") and url.hostname and url.port != 0
+            usable = url.scheme in ("http", "https") and url.port != 0 and re.fullmatch(r"[\w.:-]+", url.hostname or "")
         except ValueError:  # Its message can quote a password.
             usable = False
         if not usable or url.query or url.fragment or "@" in url.path:

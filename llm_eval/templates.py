@@ -54,6 +54,8 @@ def load_template(source: str, mode: Mode) -> Template:
         if len(content) > MAX_CHARACTERS:
             raise ValueError(f"it has more than {MAX_CHARACTERS:,} characters")
         header = _HEADER.match(content)
+        if not header and content.lstrip().startswith("+++"):
+            raise ValueError("its header does not end in a line of +++")
         options = tomllib.loads(header[1]) if header else {}
         template = Template.model_validate(options | {"text": _HEADER.sub("", content).strip("\n")})
     except ValidationError as error:

@@ -42,7 +42,7 @@ class Workload:
 
 class Engine(Protocol):
     def run(self, work: Workload) -> None:
-        """Drive the jobs, in this thread. If a request fails, drop its job and in the end raise `SamplingError`."""
+        """Drive the jobs, in this thread. Raise `IncompleteRunError` if any was dropped because a request failed."""
 
 
 def started(jobs: Iterable[Job]) -> Iterator[tuple[Job, Request]]:

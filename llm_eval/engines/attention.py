@@ -45,23 +45,23 @@ def attend(
     """Store the new keys and values, and attend over the prefix and each row's own tokens."""
     keys, values = step.cache[module.layer_idx]
     prefix_keys, prefix_values = step.prefix[module.layer_idx, :, 0]
-    (rows, new), (heads, shared, channels) = step.positions.shape, prefix_keys.shape
+    every_row = torch.arange(len(keys), device=keys.device)[:, None]
+    keys[every_row, :, step.positions] = key[0].transpose(0, 1)[step.sources]
+    values[every_row, :, step.positions] = value[0].transpose(0, 1)[step.sources]
+    if len(step.distinct) < len(keys):
+        keys, values = keys[step.distinct], values[step.distinct]
 
-    def by_row(flat: Tensor) -> Tensor:
-        return flat[0].transpose(0, 1)[step.sources]  # row, new token, head, channel
-
-    row = torch.arange(rows, device=query.device)[:, None]
-    keys[row, :, step.positions], values[row, :, step.positions] = by_row(key), by_row(value)
-
-    # Query heads that share a key head are stacked, so that no key is copied.
-    queries = (by_row(query) * scaling).transpose(1, 2).reshape(rows, heads, -1, channels)
+    positions = step.positions[step.distinct]
+    (rows, new), (heads, shared, channels) = positions.shape, prefix_keys.shape
+    # Query heads that share a key head are stacked, so that no key is repeated.
+    queries = (query[0] * scaling).unflatten(1, (rows, new)).transpose(0, 1).reshape(rows, heads, -1, channels)
     scores = torch.cat([torch.einsum("rhqc,hpc->rhqp", queries, prefix_keys), queries @ keys.mT], dim=-1)
-    age = step.positions[:, None, :, None] - torch.arange(-shared, keys.shape[2], device=query.device)
+    age = positions[:, None, :, None] - torch.arange(-shared, keys.shape[2], device=keys.device)
     hidden = (age < 0) | (age >= sliding_window) if sliding_window else age < 0
     scores.view(rows, -1, new, scores.shape[-1]).masked_fill_(hidden, -torch.inf)
     weights = scores.softmax(dim=-1, dtype=torch.float32).to(query.dtype)
     mixed = torch.einsum("rhqp,hpc->rhqc", weights[..., :shared], prefix_values) + weights[..., shared:] @ values
-    return mixed.reshape(rows, -1, new, channels)[step.distinct].transpose(1, 2).flatten(0, 1)[None], None
+    return mixed.reshape(rows, -1, new, channels).transpose(1, 2).flatten(0, 1)[None], None
 
 
 AttentionInterface.register(NAME, attend)

@@ -37,18 +37,20 @@ class PlainBatch:
     def __init__(self, model: Any) -> None:
         self._model = model
         self._seen: list[int] = []
-        self._cache: Any = None
+        self._cache: dict[str, Any] = {}
 
     def keep(self, rows: list[int]) -> None:
         pass
 
     def step(self, rows: list[list[int]]) -> tuple[Tensor, dict[int, int]]:
         (tokens,) = rows
-        if tokens[:-1] != self._seen or self._cache is None:
-            self._seen, self._cache = [], None
+        if tokens[:-1] != self._seen or not self._cache:
+            self._seen, self._cache = [], {}
         unseen = torch.tensor([tokens[len(self._seen) :]], device=self._model.device)
-        output = self._model(input_ids=unseen, past_key_values=self._cache, use_cache=True, logits_to_keep=1)
-        self._seen, self._cache = list(tokens), output.get("past_key_values")
+        output = self._model(input_ids=unseen, use_cache=True, logits_to_keep=1, **self._cache)
+        self._seen = list(tokens)
+        # Its name depends on the version of transformers.
+        self._cache = {name: cache for name, cache in output.items() if name in ("cache", "past_key_values")}
         return output.logits[:, -1], {0: 0}
 
 
@@ -77,11 +79,13 @@ class SharedBatch:
 
     def step(self, rows: list[list[int]]) -> tuple[Tensor, dict[int, int]]:
         self._seen += [[] for _ in rows[len(self._seen) :]]
+        rows = [whole[self._shared :] for whole in rows]
+        # All catch up first: below, `_seen` runs one token ahead of the cache, and must not be copied from.
+        for row, tokens in enumerate(rows):
+            self._catch_up(row, tokens[:-1])
         histories: dict[tuple[int, ...], int] = {}
         sources, distinct, wanted, ready = [], [], {}, {}
-        for row, whole in enumerate(rows):
-            tokens = whole[self._shared :]
-            self._catch_up(row, tokens[:-1])
+        for row, tokens in enumerate(rows):
             seen = self._seen[row] = tokens[: len(self._seen[row]) + 1]
             sources.append(source := histories.setdefault(tuple(seen), len(histories)))
             if source == len(distinct):

@@ -11,7 +11,7 @@ from transformers import AutoModelForCausalLM, TopKLogitsWarper, TopPLogitsWarpe
 
 from llm_eval.engines import Completion, Decode, Ending, Job, Request, Workload, advance, started
 from llm_eval.engines.batches import Batch, make_batch
-from llm_eval.errors import SamplingError
+from llm_eval.errors import IncompleteRunError, SamplingError
 from llm_eval.hub import load_pretrained
 from llm_eval.settings import Sampling
 
@@ -59,7 +59,7 @@ class LocalEngine:
             with torch.inference_mode():
                 self._drive(work, make_batch(self._model, work, self._settings.concurrency))
         except torch.OutOfMemoryError as error:
-            raise SamplingError("The GPU is out of memory. Lower the concurrency or the budget.") from error
+            raise IncompleteRunError("The GPU is out of memory. Lower the concurrency or the budget.") from error
 
     def _drive(self, work: Workload, batch: Batch) -> None:
         jobs = started(work.jobs)
@@ -88,7 +88,7 @@ class LocalEngine:
     def _draw(self, logits: Tensor, sources: list[int], uniforms: list[float]) -> list[int]:
         """Draw a token from ``logits[source]`` for each source, by inverting the distribution at its uniform."""
         if not logits.amax(dim=-1).isfinite().all():
-            raise SamplingError(f"{self._settings.model} computed NaN for a token.")
+            raise IncompleteRunError(f"{self._settings.model} computed NaN for a token.")
         if self._settings.temperature == 0:
             return logits.argmax(dim=-1)[sources].tolist()
         scores: Any = logits.float() / self._settings.temperature

@@ -13,7 +13,7 @@ import tenacity
 from pydantic import BaseModel, ValidationError
 
 from llm_eval.engines import Completion, Job, Request, Workload, advance, started
-from llm_eval.errors import SamplingError, printable
+from llm_eval.errors import IncompleteRunError, SamplingError, printable
 from llm_eval.settings import Sampling, without_credentials
 
 BACK_OFF = tenacity.wait_random_exponential(multiplier=1, max=60)
@@ -114,7 +114,7 @@ class SGLangEngine:
                 raise outcome
             active -= 1
         if failure:
-            raise failure
+            raise IncompleteRunError(str(failure)) from failure
 
     def _check_model(self) -> None:
         """SGLang answers to any model name, so ask which one it serves."""

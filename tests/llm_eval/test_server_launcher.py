@@ -1,0 +1,109 @@
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import time
+
+import pytest
+
+from llm_eval import Sampling, SamplingError
+from llm_eval.engines import choice, launcher
+
+# Like SGLang, it leaves its port to a child, and is in no hurry to stop on SIGTERM.
+STAND_IN = """
+import argparse, http.server, os, signal, time
+parser = argparse.ArgumentParser()
+parser.add_argument("--host")
+parser.add_argument("--port", type=int)
+options, _ = parser.parse_known_args()
+assert options.host == "127.0.0.1"
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+signal.alarm(120)
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(200)
+        self.end_headers()
+if os.fork():
+    time.sleep(120)
+signal.alarm(120)
+http.server.HTTPServer((options.host, options.port), Handler).serve_forever()
+"""
+OWNER = """
+import pathlib, signal, sys, time
+from llm_eval import Sampling
+from llm_eval.engines.launcher import serve
+signal.signal(signal.SIGINT, signal.default_int_handler)
+with serve(Sampling(model="m"), pathlib.Path(sys.argv[1])) as server:
+    print(server.address, flush=True)
+    time.sleep(120)
+"""
+
+
+@pytest.fixture
+def stand_in(monkeypatch):
+    def use(script):
+        monkeypatch.setenv("TTC_SGLANG_COMMAND", shlex.join([sys.executable, "-c", script]))
+
+    use(STAND_IN)
+    return use
+
+
+def listening(address):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", int(address.rpartition(":")[2]))) == 0
+
+
+def stops(address):
+    deadline = time.monotonic() + 10
+    while listening(address) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return not listening(address)
+
+
+def test_the_server_stays_on_loopback_and_stops_on_an_error(stand_in, tmp_path):
+    settings = Sampling(model="m", server_args=("--host", "elsewhere"))
+    with pytest.raises(ZeroDivisionError), launcher.serve(settings, tmp_path / "log") as server:
+        assert listening(server.address)
+        raise ZeroDivisionError
+    assert stops(server.address)
+    assert "GET /health" in (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize("signum", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_the_server_does_not_outlive_its_owner(stand_in, tmp_path, signum):
+    with subprocess.Popen([sys.executable, "-c", OWNER, tmp_path / "log"], stdout=subprocess.PIPE, text=True) as owner:
+        address = owner.stdout.readline()
+        assert listening(address)
+        os.kill(owner.pid, signum)
+    assert stops(address)
+
+
+def test_a_server_that_dies_is_quoted(stand_in, run):
+    stand_in("raise SystemExit('CUDA out of memory')")
+    with pytest.raises(SamplingError, match=r"exited with status 1.*run/server.log, ends:\n  CUDA out of memory"):
+        run(server=None, engine="sglang")
+
+
+@pytest.mark.parametrize(
+    ("installed", "gpu", "engine", "outcome"),
+    [
+        ({"torch", "sglang"}, True, "auto", "sglang"),
+        ({"torch", "sglang"}, False, "auto", "transformers"),
+        ({"torch", "sglang"}, True, "transformers", "transformers"),
+        ({"torch"}, True, "auto", "transformers"),
+        ({"torch"}, True, "sglang", 'pip install ".[sglang]"'),
+        (set(), False, "auto", 'pip install ".[local]"'),
+    ],
+)
+def test_the_choice_of_engine(monkeypatch, installed, gpu, engine, outcome):
+    monkeypatch.delenv("TTC_SGLANG_COMMAND", raising=False)
+    monkeypatch.setattr(choice, "_has_gpu", lambda: gpu)
+    for module in (choice, launcher):
+        monkeypatch.setattr(module, "find_spec", lambda name: name in installed or None)
+    try:
+        chosen = choice.choose(Sampling(model="m", engine=engine))
+    except SamplingError as error:
+        chosen = str(error).partition("run: ")[2]
+    assert chosen == outcome
