@@ -30,7 +30,7 @@ class Binary(BaseModel):
     seed : int
         Fixes tasks and chains. The tasks do not depend on `budgets`, `n` or `greedy`, and more tasks extend fewer.
     greedy : bool
-        Take the likeliest entries at each step instead of sampling.
+        Take the likeliest entries at each step instead of sampling. That gives one chain a task, whatever `n` is.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)

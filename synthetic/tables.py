@@ -23,6 +23,8 @@ def simulate(settings: Binary) -> pd.DataFrame:
     >>> simulate(Binary(budgets=(5, 20), tasks=10, n=8)).shape
     (160, 9)
     """
+    if settings.greedy:
+        settings = settings.model_copy(update={"n": 1})
     truth, ones = draw_chains(settings)
     names = _names(np.concatenate([truth, ones.reshape(settings.sparsity, -1)], axis=1))
     table = _grid(settings, settings.n)
