@@ -10,7 +10,9 @@ from bridge.loading import columns
 
 NAMES = {
     **{name: name for name in ("run", "budget", "n", "value", "tokens")},
-    **{"t": "budget", "accuracy": "value", "acc": "value"},
+    "t": "budget",
+    "accuracy": "value",
+    "acc": "value",
 }
 
 
@@ -49,25 +51,25 @@ def validate_accuracies(frame: pd.DataFrame) -> pd.DataFrame:
     clean: dict[str, Any] = {}
     if "run" in given:
         clean["run"] = columns.text(given["run"], required=True, sort=False)
-    budget = columns.numbers(given["budget"]) if "budget" in given else np.full(len(given), np.nan)
+    budget = columns.counts(given["budget"], whole=False) if "budget" in given else np.full(len(given), np.nan)
     if not np.isnan(budget).all():
-        columns.refuse(given["budget"], ~((budget >= 0) & (budget <= columns.LARGEST_COUNT)), "is not a budget")
+        columns.refuse(given["budget"], np.isnan(budget), "is not allowed where other rows have a budget")
     clean["budget"] = budget if (np.floor(budget) < budget).any() else columns.nullable_integers(budget)
     clean["n"] = columns.counts(given["n"], required=True).astype(np.int64)
     columns.refuse(given["n"], clean["n"] < 1, "is not a number of samples; the least is 1")
 
-    value = columns.numbers(given["value"])
+    accuracy = given["value"].rename("accuracy")
+    value = columns.numbers(accuracy)
     if ((value > 1) | (value == 0)).all():
         value = value / 100
     columns.refuse(
-        given["value"].rename("accuracy"),
+        accuracy,
         ~((value >= 0) & (value <= 1)),
         "is not an accuracy; write all as shares (0.45) or all as per cents (45%)",
     )
     clean["value"] = value
     if "tokens" in given:
-        clean["tokens"] = columns.numbers(given["tokens"])
-        columns.refuse(given["tokens"], (clean["tokens"] < 0) | np.isinf(clean["tokens"]), "is not a count of tokens")
+        clean["tokens"] = columns.counts(given["tokens"], whole=False)
 
     table = pd.DataFrame(clean)
     repeated = table.filter(["run", "budget", "n"]).duplicated().to_numpy()

@@ -4,7 +4,8 @@ import math
 import re
 import reprlib
 from collections.abc import Callable, Mapping
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -18,9 +19,9 @@ _TRUTH = {
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "incorrect"], 0.0),
 }
 _NO_NUMBER = {"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"}
-_GROUPED = re.compile(r"[1-9]\d{0,2}([,\s'\u2019]\d{3})+(\.0+)?")
-_POINT_OR_THOUSANDS = re.compile(r"[1-9]\d{0,2}\.\d{3}")
-_COMMA_OR_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+_AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # a thousand and more, or one and a bit
+_GROUPED = re.compile(r"[1-9]\d{0,2}([,\s'\u2019]\d{3})+(\.\d+)?")
+_DECIMAL = re.compile(r"[-+]?\d*([.,])\d+")
 
 
 def standard_name(name: object) -> str:
@@ -61,14 +62,18 @@ def text(column: pd.Series, *, required: bool = False, sort: bool = True) -> pd.
         codes = np.append(recode, -1)[codes]
     if required:
         refuse(column, codes < 0, f"is not allowed: every row needs its {column.name}")
-    return pd.Categorical.from_codes(codes, dtype=pd.CategoricalDtype(categories), validate=False)
+    return categorical(codes, categories)
+
+
+def categorical(codes: NDArray[Any], categories: Any) -> pd.Categorical:
+    return cast(pd.Categorical, pd.Categorical.from_codes(codes, pd.Index(categories, dtype="str"), validate=False))
 
 
 def flags(column: pd.Series, *, required: bool = False) -> pd.arrays.BooleanArray:
     """True, false or missing, from any usual spelling."""
     if pd.api.types.is_bool_dtype(column) and not (required and column.hasnans):
         return pd.arrays.BooleanArray(column.to_numpy(dtype=bool, na_value=False), column.isna().to_numpy())
-    values = _parsed(column, _flag, "is neither true nor false (write true/false, yes/no or 1/0)")
+    values = _parsed(column, _TRUTH.__getitem__, "is neither true nor false (write true/false, yes/no or 1/0)")
     if required:
         refuse(column, np.isnan(values), "is no verdict; if the request failed, leave the row out")
     return pd.arrays.BooleanArray(values == 1, np.isnan(values))
@@ -76,12 +81,12 @@ def flags(column: pd.Series, *, required: bool = False) -> pd.arrays.BooleanArra
 
 def numbers(column: pd.Series) -> NDArray[np.float64]:
     """Real numbers, NaN where missing. Text may have a decimal comma or a per cent sign."""
-    return _numeric(column, _real, "is not a plain number such as 0.25 or 1250")
+    return _numeric(column, {".": "."}, "is not a plain number such as 0.25 or 1250")
 
 
 def counts(column: pd.Series, *, whole: bool = True, required: bool = False) -> NDArray[np.float64]:
-    """Numbers of things, NaN where missing. Text may group thousands."""
-    values = _numeric(column, _count, "is not a plain count such as 1024")
+    """Numbers of things, NaN where missing. "1.000" is refused, unless another cell shows that the point is decimal."""
+    values = _numeric(column, {",": ""}, "is not a plain count such as 1024")
     refuse(column, values < 0, "is negative")
     refuse(column, values > LARGEST_COUNT, f"is above the limit of {LARGEST_COUNT:.0e}")
     if whole and not pd.api.types.is_integer_dtype(column):
@@ -99,19 +104,22 @@ def nullable_integers(values: NDArray[np.float64]) -> pd.arrays.IntegerArray:
 def _distinct(column: pd.Series) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
     """Codes into the distinct values, -1 where missing."""
     if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.array.codes, column.dtype.categories  # type: ignore[attr-defined]
+        return column.array.codes, column.dtype.categories
     try:
-        return column.factorize()
+        codes, values = column.factorize()
     except (TypeError, NotImplementedError):
         nested = np.array([not pd.api.types.is_scalar(value) for value in column])
         refuse(column, nested, "is not a single value; give each sample a row of its own")
         raise
+    return codes, pd.Index(values)
 
 
-def _numeric(column: pd.Series, parse: Callable[[str], float], reason: str) -> NDArray[np.float64]:
+def _numeric(column: pd.Series, marks: dict[str, str], reason: str) -> NDArray[np.float64]:
     if pd.api.types.is_any_real_numeric_dtype(column):
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
-    return _parsed(column, parse, reason)
+    cells = (str(value).strip() for value in _distinct(column)[1].tolist())
+    shown = {match[1]: "." for cell in cells if (match := _DECIMAL.fullmatch(cell)) and not _AMBIGUOUS.fullmatch(cell)}
+    return _parsed(column, partial(_number, marks=marks | shown), reason)
 
 
 def _parsed(column: pd.Series, parse: Callable[[str], float], reason: str) -> NDArray[np.float64]:
@@ -134,18 +142,11 @@ def _spell(value: object) -> str:
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
-def _flag(spelled: str) -> float:
-    return _TRUTH[spelled]
-
-
-def _real(spelled: str) -> float:
-    if _COMMA_OR_THOUSANDS.fullmatch(spelled):
-        raise ValueError(spelled)
+def _number(spelled: str, *, marks: Mapping[str, str]) -> float:
+    """`marks` says what the mark in "1,250" or "1.250" stands for in this column: a point, or nothing."""
+    if ambiguous := _AMBIGUOUS.fullmatch(spelled):
+        return float(spelled.replace(ambiguous[1], marks[ambiguous[1]]))
+    if _GROUPED.fullmatch(spelled):
+        return float(re.sub(r"[^\d.]", "", spelled))
     value = float(spelled.removesuffix("%").replace(",", ".").replace("\u2212", "-"))
     return value / 100 if spelled.endswith("%") else value
-
-
-def _count(spelled: str) -> float:
-    if _POINT_OR_THOUSANDS.fullmatch(spelled):
-        raise ValueError(spelled)
-    return float(re.sub(r"[^\d.]", "", spelled) if _GROUPED.fullmatch(spelled) else spelled.replace(",", "."))

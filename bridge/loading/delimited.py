@@ -40,9 +40,8 @@ def read_delimited(path: Path) -> pd.DataFrame:
     )
     frame: pd.DataFrame = table.select([index for index, name in enumerate(header) if name]).to_pandas()
     frame.index += skip + 2
-    for index in _text_columns(frame):
-        cells = frame.iloc[:, index]
-        if cells.str.startswith("'").any():
+    for index, (_, cells) in enumerate(frame.items()):
+        if cells.dtype == "str" and cells.str.startswith("'").any():
             frame.isetitem(index, cells.mask(cells.str.match(f"'{_FORMULA}"), cells.str[1:]).array)
     return frame.dropna(how="all")
 
@@ -50,23 +49,15 @@ def read_delimited(path: Path) -> pd.DataFrame:
 def to_delimited(frame: pd.DataFrame, separator: str) -> str:
     """The table as text in which no cell is a formula. Reading it takes the added apostrophes off again."""
     safe = frame.rename(columns=dict(zip(frame.columns, _quoted(frame.columns.to_series()), strict=True)))
-    for index in _text_columns(frame):
-        safe.isetitem(index, _quoted(frame.iloc[:, index]).array)
+    for index, (_, cells) in enumerate(frame.items()):
+        if not pd.api.types.is_numeric_dtype(cells):
+            safe.isetitem(index, _quoted(cells).array)
     return safe.to_csv(sep=separator, index=False, lineterminator="\r\n")
 
 
 def _quoted(column: pd.Series) -> pd.Series:
     cells = column.astype("str")
     return cells.mask(cells.str.match(_FORMULA) & ~cells.str.fullmatch(_NUMBER), "'" + cells)
-
-
-def _text_columns(frame: pd.DataFrame) -> list[int]:
-    return [
-        index
-        for index, dtype in enumerate(frame.dtypes)
-        if isinstance(dtype, pd.StringDtype | pd.CategoricalDtype) or frame.iloc[:, index].dtype == object
-        if frame.iloc[:, index].dtype != object or pd.api.types.infer_dtype(frame.iloc[:, index]) == "string"
-    ]
 
 
 def _find_header(path: Path) -> tuple[int, str, list[str]]:

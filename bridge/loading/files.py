@@ -3,14 +3,16 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
 from bridge.errors import InputError
 from bridge.loading.accuracies import is_accuracy_table, validate_accuracies
+from bridge.loading.columns import standard_name
 from bridge.loading.delimited import read_delimited, to_delimited
-from bridge.loading.samples import validate
+from bridge.loading.samples import TEXT, validate
 
 
 def read(path: str | Path) -> pd.DataFrame:
@@ -40,6 +42,21 @@ def read(path: str | Path) -> pd.DataFrame:
         raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from error
     except (InputError, pa.ArrowException) as error:
         raise InputError(f"{path}: {error}") from error
+
+
+def read_settings(path: str | Path) -> dict[str, Any]:
+    """What a run folder says was last sampled into it; nothing for a table file.
+
+    How the server was reached is left out, since an address or an argument may hold a key.
+    """
+    import llm_eval
+
+    folder = Path(path).expanduser()
+    if not llm_eval.is_run(folder):
+        return {}
+    settings = llm_eval.read_settings(folder)
+    private = {"server", "server_args", "api", "engine", "concurrency", "timeout", "retries", "run"}
+    return settings.model_dump(exclude=private) | {"template": settings.template_source}
 
 
 def write(frame: pd.DataFrame, path: str | Path) -> None:
@@ -111,7 +128,11 @@ def _read_json_lines(path: Path) -> pd.DataFrame:
                 raise InputError(f"line {number} is not JSON ({reason}); each line must be one object") from error
             if not isinstance(rows[number], dict):
                 raise InputError(f"line {number} is not a JSON object; each line must be one sample")
-    return pd.DataFrame(list(rows.values()), index=list(rows), dtype=object).infer_objects()
+    frame = pd.DataFrame(list(rows.values()), index=list(rows), dtype=object)
+    # Inference would round a long integer answer to a float, if another answer were missing.
+    others = [name for name in frame.columns if standard_name(name) not in TEXT]
+    frame[others] = frame[others].infer_objects()
+    return frame
 
 
 _READERS: dict[str, Callable[[Path], pd.DataFrame]] = {

@@ -80,7 +80,7 @@ def _with_required_columns(frame: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"there is no 'problem' column; the columns are {list(frame.columns)}")
     if "correct" not in given and not ("answer" in given and "gold" in given):
         raise InputError(
-            f"there is no 'correct' column, nor both 'answer' and 'gold' to grade; the columns are {list(frame.columns)}"
+            f"there is no 'correct' column, nor 'answer' and 'gold' to grade; the columns are {list(frame.columns)}"
         )
     return given
 
@@ -96,7 +96,7 @@ def _graded(
     answer_codes = np.append(recode[: len(answer.categories)], -1)[answer.codes]
     gold_codes = np.append(recode[len(answer.categories) :], -1)[gold.codes]
     columns.refuse(given["gold"], gold_codes < 0, "is no answer to grade against")
-    return columns.text(pd.Series(pd.Categorical.from_codes(answer_codes, values))), answer_codes == gold_codes
+    return columns.text(pd.Series(columns.categorical(answer_codes, values))), answer_codes == gold_codes
 
 
 def _modes(column: pd.Series, run: NDArray[Any]) -> pd.Categorical:
@@ -105,7 +105,7 @@ def _modes(column: pd.Series, run: NDArray[Any]) -> pd.Categorical:
     columns.refuse(column, np.append(known < 0, False)[given.codes], f"is not one of {', '.join(MODES)}")
     codes = np.append(known, -1).astype(np.int8)[given.codes]
     columns.refuse(column, _differs_within(run, codes), "is a second mode in one run; label the runs in a 'run' column")
-    return columns.text(pd.Series(pd.Categorical.from_codes(codes, pd.Index(MODES))))
+    return columns.text(pd.Series(columns.categorical(codes, MODES)))
 
 
 def _budgets(column: pd.Series, run: NDArray[Any]) -> NDArray[np.float64]:
