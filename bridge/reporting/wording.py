@@ -1,0 +1,40 @@
+"""The report's names for things, and how it writes numbers."""
+
+import re
+from typing import Any
+
+import pandas as pd
+from markupsafe import Markup, escape
+
+METRICS = {"majority": "Majority vote", "pass": "Pass@N"}
+METHODS = {"auto": "Default forecast", "algorithm3": "Algorithm 3", "no-gain": "No gain"}
+MODES = {
+    "prompted": "The prompt asks for at most T tokens, and the model may not comply. Each budget is sampled afresh.",
+    "capped": "The reply is cut off after T tokens. Every budget is a cut of the same chain.",
+    "forced": "The reasoning is cut off after T tokens, and the model must answer. Every budget is a cut of one chain.",
+    "steps": "T is a number of reasoning steps of a one-layer transformer that solves a regression in context.",
+}
+
+
+def unit(mode: str | None) -> str:
+    return {"steps": "steps", "prompted": "tokens asked for"}.get(mode or "", "tokens")
+
+
+def percent(share: Any) -> str:
+    return "\N{EN DASH}" if pd.isna(share) else f"{share:.1%}"
+
+
+def number(value: Any) -> str:
+    if pd.isna(value):
+        return "\N{EN DASH}"
+    return f"{value:,.0f}" if value >= 100 or value == int(value) else f"{value:.1f}"
+
+
+def sentence(text: str) -> Markup:
+    """A message, escaped, with what it quotes in backticks set as code."""
+    text = text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+
+
+def setting(value: object) -> str:
+    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)

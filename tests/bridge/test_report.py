@@ -1,0 +1,146 @@
+import re
+import shutil
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import bridge
+from bridge import InputError
+from bridge.reporting import figures, report
+from bridge.reporting.findings import investigate
+from bridge.reporting.runs import gather
+from synthetic import Binary, simulate
+
+ODD = '</title></h3><script>window.ran = 1</script><img src="x.png"> $\\frac{$ {{ 7 * 7 }} `<b>x</b>` ' + "long" * 40
+SMALL = Binary(examples=1, dim=10, step_size=1, label_noise=0, budgets=(2, 3, 5, 10, 40), tasks=60, n=16)
+
+
+def votes(**columns):
+    """One sample is right half of the time, the vote of 4 in one problem of three, and pass@4 always."""
+    frame = pd.DataFrame({"problem": [*"aaaabbbbcccc"], "answer": [*"777711171117"]})
+    return frame.assign(correct=frame["answer"] == "7").assign(**columns)
+
+
+@pytest.fixture(scope="module")
+def simulated():
+    return pd.concat([simulate(SMALL), simulate(SMALL.model_copy(update={"greedy": True, "n": 1}))])
+
+
+@pytest.fixture(scope="module")
+def written(simulated, tmp_path_factory):
+    model = votes(run=ODD, budget=8, mode="forced", tokens=[5, 6] * 6, finished=[True, False, False] * 4)
+    out = tmp_path_factory.mktemp("report") / "report.html"
+    return report(simulated, model, out=out, title=ODD, settings={ODD: {ODD: ODD}})
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not chromium:
+        pytest.skip("there is no chromium on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser, written):
+    # Without the page's own policy, so that it is the escaping that is tested.
+    with browser.new_context(bypass_csp=True, offline=True) as context:
+        page = context.new_page()
+        page.requested = []
+        page.on("request", lambda request: page.requested.append(request.url))
+        page.goto(written.as_uri())
+        yield page
+
+
+def test_the_page_needs_nothing_else_and_text_stays_text(page, written):
+    assert page.requested == [written.as_uri()]
+    assert page.locator("script, img").count() == 0
+    assert page.title() == page.locator("h1").text_content() == page.locator("h3 bdi").first.text_content() == ODD
+    assert page.locator(".settings dd").text_content() == ODD
+    ids = page.eval_on_selector_all("[id]", "all => all.map(element => element.id)")
+    assert len(ids) == len(set(ids))
+
+
+def test_the_model_stands_above_the_simulation_with_its_numbers(page):
+    model, simulation = page.locator("#measured article").all()
+    assert model.bounding_box()["y"] < simulation.bounding_box()["y"]
+    assert model.locator(".tile b").all_inner_texts() == ["50.0%", "33.3%", "100.0%"]
+    assert "Budget mode: forced" in model.inner_text()
+    assert page.locator("#budgets tbody tr").first.inner_text().split()[:3] == ["8", "5.5", "66.7%"]
+    assert simulation.locator("figcaption").filter(has_text="Greedy").count() == 2
+    assert page.locator("#held-back article").last.locator("figure", has_text="Algorithm 3").count() == 1
+
+
+@pytest.mark.parametrize("width", [340, 760, 1280])
+def test_nothing_overflows_and_every_label_is_legible(page, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    for plot in page.locator(".plot").all():
+        boxes = plot.evaluate("plot => [...plot.querySelectorAll('text')].map(t => t.getBoundingClientRect().toJSON())")
+        assert len(boxes) > 4
+        for index, a in enumerate(boxes):
+            assert a["height"] >= 9
+            assert 0 <= a["left"] < a["right"] <= width
+            for b in boxes[:index]:
+                assert a["right"] <= b["left"] or b["right"] <= a["left"] or abs(a["top"] - b["top"]) >= a["height"]
+
+
+def test_stars_are_the_forecasts_and_rings_the_truth(simulated):
+    found = investigate(gather([simulated], {})[0], 0.9)
+    chart = next(chart for chart in figures.held_back(found, found.backtest) if chart.title == "Algorithm 3")
+    drawn = {}
+    for line in chart.figure().axes[0].lines:
+        if line.get_color() == figures.N_COLOURS[0]:
+            drawn[line.get_marker(), line.get_markerfacecolor() == "white"] = line.get_xydata()
+    hidden = found.backtest.cells.query("method == 'algorithm3' and n == 16")
+    measured = bridge.curves(simulate(SMALL), n=16)[["budget", "value"]].to_numpy(float)
+    np.testing.assert_allclose(drawn["*", False], hidden[["budget", "value"]].to_numpy(float))
+    np.testing.assert_allclose(np.concatenate([drawn["o", False], drawn["o", True]]), measured)
+
+
+@pytest.mark.parametrize(
+    ("samples", "words"),
+    [
+        (votes().head(1), "No trial is possible"),
+        (votes().head(1), "Algorithm 3: no fit"),
+        (votes().drop(columns="answer"), "there is no vote"),
+        (votes(answer=None, correct=False), "0.0%"),
+        (votes(budget=[0, 0, 4, 4] * 3), "Against samples, at T = 4"),
+        (votes(budget=[1, 2, 3, 4] * 3), "Against budget"),
+        (votes(budget=[4] * 10 + [8] * 2), "cannot be compared"),
+    ],
+)
+def test_thin_tables_get_a_report_that_says_what_is_missing(samples, words, tmp_path):
+    html = report(samples, out=tmp_path / "r.html").read_text(encoding="utf-8")
+    assert words in html
+    assert not re.search(r"\bnan\b|&lt;NA|\bNone\b", html)
+
+
+def test_a_baseline_is_drawn_only_with_its_own_run():
+    def pairs(*tables):
+        return {run.label: run.greedy and run.greedy.label for run in gather(tables, {})}
+
+    a, b = votes(run="a, temperature 1"), votes(run="b, temperature 1")
+    assert pairs(a, b, votes(run="b, greedy")) == {"a, temperature 1": None, "b, temperature 1": "b, greedy"}
+    assert pairs(a, votes(run="greedy")) == {"a, temperature 1": "greedy"}
+    assert pairs(a, b, votes(run="greedy")) == dict.fromkeys(["a, temperature 1", "b, temperature 1", "greedy"])
+    assert pairs(a, votes(run="a, greedy").head(4)) == dict.fromkeys(["a, temperature 1", "a, greedy"])
+
+
+def test_sources_with_one_label_never_vote_together():
+    runs = gather([votes(run="x"), votes(run="x")], {})
+    assert [len(run.samples) for run in runs] == [12, 12]
+    assert runs[0].label != runs[1].label
+
+
+def test_only_a_report_is_replaced(tmp_path):
+    path = report(votes(), out=tmp_path / "r.html", title="First")
+    assert "Second" in report(votes(), out=path, title="Second").read_text(encoding="utf-8")
+    path.write_text("mine")
+    with pytest.raises(InputError, match="is not a report"):
+        report(votes(), out=path)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
