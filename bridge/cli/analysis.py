@@ -55,6 +55,9 @@ def backtest(
     path: Source,
     metric: Metric = "majority",
     level: Level = 0.9,
+    hide: Annotated[
+        str | None, Option(help="votes (most samples), length (the long budgets) or corner (most samples of those).")
+    ] = None,
     cells: Annotated[bool, Option("--cells", help="Print every hidden cell, in place of the summary.")] = False,
     as_json: Json = False,
 ) -> None:
@@ -62,6 +65,6 @@ def backtest(
 
     Example: `ttc backtest runs/pilot --cells`
     """
-    result = bridge.backtest(bridge.read(path), metric=metric, level=level)
+    result = bridge.backtest(bridge.read(path), metric=metric, level=level, hide=hide)
     caption = f"Forecasts of hidden cells ({metric}), with {100 * level:g}% intervals"
     show(result.cells if cells else result.summary, as_json=as_json, caption=caption, notes=result.notes)

@@ -58,9 +58,9 @@ def _cell(name: str, value: Any) -> str:
         return plain(value)
     if name in SHARES:
         return f"{value:.1%}"
-    if isinstance(value, int) or abs(value) >= 1000:
-        return f"{value:.0f}"
-    return f"{value:.1f}" if name.endswith("tokens") else f"{value:.4g}"
+    if name.endswith("tokens") and isinstance(value, float):
+        return f"{value:.1f}"
+    return f"{value:.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4g}"
 
 
 def _finite(value: Any) -> Any:

@@ -1,0 +1,6 @@
+"""A study: sampling, simulation, fit, forecast and report, from one config."""
+
+from bridge.studies.config import Study, load_study
+from bridge.studies.running import study
+
+__all__ = ["Study", "load_study", "study"]

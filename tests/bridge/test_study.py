@@ -1,0 +1,112 @@
+import pytest
+from pydantic import ValidationError
+from typer.testing import CliRunner
+
+import bridge
+from bridge import InputError
+from bridge.cli import app
+from bridge.studies import load_study, study
+from bridge.studies.config import PRESETS
+
+SMALL = {"problems": "arithmetic", "limit": 2, "n": 2, "budgets": [2, 4], "simulation.tasks": 5, "simulation.n": 2}
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    """A Llama with random weights, which can write digits and nothing else."""
+    import torch
+    from tokenizers import Tokenizer, models, pre_tokenizers
+    from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
+
+    folder = tmp_path_factory.mktemp("models") / "digits"
+    words = Tokenizer(models.WordLevel({word: index for index, word in enumerate(["?", "</s>", *"123456"])}, "?"))
+    words.pre_tokenizer = pre_tokenizers.WhitespaceSplit()
+    chat = "{{ messages[0].content }}"
+    PreTrainedTokenizerFast(tokenizer_object=words, eos_token="</s>", chat_template=chat).save_pretrained(folder)
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    LlamaForCausalLM(LlamaConfig(vocab_size=8, bos_token_id=None, eos_token_id=1, **sizes)).save_pretrained(folder)
+    return str(folder)
+
+
+def contents(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_a_study_runs_resumes_and_tops_up(model, tmp_path):
+    config = tmp_path / "mine.toml"
+    config.write_text(
+        f"title = 'Mine'\n[sampling]\nmodel = '{model}'\nproblems = 'arithmetic'\nlimit = 3\nanswer_tokens = 2\n"
+        "[simulation]\ntasks = 10\nn = 4\nbudgets = [1, 5]"
+    )
+    out = tmp_path / "out"
+
+    def run(*options):
+        arguments = ["study", str(config), "--out", str(out), "--budgets", "2,4", *options]
+        result = CliRunner().invoke(app, arguments, catch_exceptions=False)
+        assert (result.exit_code, result.stdout) == (0, ""), result.stderr
+        return contents(out)
+
+    first = run("--n", "2")
+    html = first["report.html"].decode()
+    assert html.index("<h1>Mine") < html.index("digits, arithmetic") < html.index("Sparse regression")
+    assert html.count("Its greedy baseline") == 2
+    assert (len(bridge.read(out / "samples")), len(bridge.read(out / "greedy"))) == (3 * 2 * 2, 3 * 2)
+    assert run("--n", "2") == first
+
+    more = run("--n", "4", "--set", "simulation.tasks=11")
+    assert more["samples/samples.jsonl"].startswith(first["samples/samples.jsonl"])
+    assert len(bridge.read(out / "samples")) == 3 * 2 * 4
+    assert b"11 tasks" in more["report.html"]
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_every_preset_runs(preset, model, tmp_path):
+    page = study(preset, out=tmp_path, overrides=SMALL | {"model": model, "simulation.budgets": [1]}, progress=False)
+    settings = load_study(preset)
+    assert f"Budget mode: <b>{settings.sampling.mode}" in page.read_text(encoding="utf-8")
+    assert (tmp_path / "greedy").exists() == settings.greedy
+
+
+@pytest.mark.parametrize(
+    ("preset", "expected"),
+    [
+        ("gsm8k-samples", ("meta-llama/Llama-3.1-8B", "gsm8k", "worked", 256, 1.0, True)),
+        ("gsm8k-lengths", ("meta-llama/Llama-3.1-8B-Instruct", "gsm8k", "budgeted", 64, 1.0, False)),
+        ("math-lengths", ("meta-llama/Llama-3.1-8B-Instruct", "math-309", "budgeted", 64, 1.0, False)),
+    ],
+)
+def test_presets_have_the_papers_settings(preset, expected):
+    settings = load_study(preset)
+    run = settings.sampling
+    assert (run.model, run.problems, run.template_source, run.n, run.temperature, settings.greedy) == expected
+    assert run.limit is None
+
+
+def test_overrides_reach_every_table_and_keep_the_rest():
+    first = load_study("gsm8k-lengths", {"server": "http://me:secret@127.0.0.1:1", "simulation.dim": "9"})
+    second = load_study(first, {"greedy": "true", "sampling.n": 3})
+    assert (second.greedy, second.sampling.n, second.simulation.dim, second.simulation.examples) == (True, 3, 9, 4)
+    assert second.sampling.server == "http://me:secret@127.0.0.1:1"
+
+
+@pytest.mark.parametrize(
+    "fault", [{"simulation.sparsity": 48}, {"level": 90}, {"simulaton.n": 1}, {"nn": 1}, {"version": 2}]
+)
+def test_bad_settings_stop_a_study_before_it_samples(fault, model, tmp_path):
+    with pytest.raises(ValidationError):
+        study(out=tmp_path, overrides=SMALL | {"model": model} | fault)
+    assert contents(tmp_path) == {}
+
+
+def test_a_file_in_the_reports_place_stops_a_study_before_it_samples(model, tmp_path):
+    (tmp_path / "report.html").write_text("mine")
+    with pytest.raises(InputError, match="not a report"):
+        study(out=tmp_path, overrides=SMALL | {"model": model})
+    assert contents(tmp_path) == {"report.html": b"mine"}
+
+
+def test_a_config_that_is_not_toml_is_explained(tmp_path):
+    (tmp_path / "s.toml").write_text("[sampling]\nmodel = llama\n")
+    with pytest.raises(InputError, match=r"s\.toml is not TOML.*line 2"):
+        load_study(tmp_path / "s.toml")
