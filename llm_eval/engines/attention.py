@@ -54,7 +54,7 @@ def attend(
     positions = step.positions[step.distinct]
     (rows, new), (heads, shared, channels) = positions.shape, prefix_keys.shape
     # Query heads that share a key head are stacked, so that no key is repeated.
-    queries = (query[0] * scaling).unflatten(1, (rows, new)).transpose(0, 1).reshape(rows, heads, -1, channels)
+    queries = (query[0] * scaling).reshape(-1, rows, new, channels).transpose(0, 1).reshape(rows, heads, -1, channels)
     scores = torch.cat([torch.einsum("rhqc,hpc->rhqp", queries, prefix_keys), queries @ keys.mT], dim=-1)
     age = positions[:, None, :, None] - torch.arange(-shared, keys.shape[2], device=keys.device)
     hidden = (age < 0) | (age >= sliding_window) if sliding_window else age < 0

@@ -84,7 +84,9 @@ class SharedBatch:
         for row, tokens in enumerate(rows):
             self._catch_up(row, tokens[:-1])
         histories: dict[tuple[int, ...], int] = {}
-        sources, distinct, wanted, ready = [], [], {}, {}
+        wanted: dict[int, int] = {}  # The histories that need logits, each with its index in them.
+        distinct: list[int] = []
+        sources, ready = [], {}
         for row, tokens in enumerate(rows):
             seen = self._seen[row] = tokens[: len(self._seen[row]) + 1]
             sources.append(source := histories.setdefault(tuple(seen), len(histories)))
