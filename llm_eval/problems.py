@@ -115,7 +115,7 @@ def _problem(row: object, place: str) -> Problem:
 
 
 def _gold(solution: str) -> str:
-    return last_box(solution) or solution.rpartition("####")[2].strip()
+    return last_box(solution) or re.split("####|[Aa]nswer is:?", solution)[-1].strip()
 
 
 def _digest(text: str) -> str:

@@ -5,7 +5,8 @@ from typing import Annotated, Self
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 MAX_ROWS = 20_000_000
-MAX_CELLS = 100_000_000
+MAX_PICKS = 50_000_000
+MAX_COVARIATES = 10_000_000
 
 
 class Binary(BaseModel):
@@ -55,7 +56,9 @@ class Binary(BaseModel):
     def _feasible(self) -> Self:
         if self.sparsity >= self.dim:
             raise ValueError(f"sparsity ({self.sparsity}) must be less than dim ({self.dim})")
-        rows, most = self.tasks * self.n * len(self.budgets), min(MAX_ROWS, MAX_CELLS // self.sparsity)
+        if self.examples * self.dim > MAX_COVARIATES:
+            raise ValueError(f"examples x dim is {self.examples * self.dim:,}; the limit is {MAX_COVARIATES:,}")
+        rows, most = self.tasks * self.n * len(self.budgets), min(MAX_ROWS, MAX_PICKS // self.sparsity)
         if rows > most:
             raise ValueError(f"tasks x n x budgets is {rows:,} rows; the limit is {most:,}")
         return self

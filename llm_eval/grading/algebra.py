@@ -5,7 +5,8 @@ import re
 from collections import defaultdict
 from fractions import Fraction
 
-# A base is a symbol, or a prime under a root: sqrt(12) x is {((3, 1/2), ("x", 1)): 2}.
+# A base is a symbol, a part that cannot be expanded, or a prime under a root:
+# sqrt(12) x is {((3, 1/2), ("x", 1)): 2}.
 Monomial = tuple[tuple[int | str, Fraction], ...]
 Value = dict[Monomial, Fraction]
 
@@ -58,8 +59,8 @@ def _number(value: Fraction | int) -> Value:
     return {(): Fraction(value)} if value else {}
 
 
-def _symbol(name: str, power: Fraction = ONE) -> Value:
-    return {((name, power),): ONE}
+def _symbol(name: str) -> Value:
+    return _term(ONE, ((name, ONE),))
 
 
 def _add(*values: Value) -> Value:
@@ -88,7 +89,7 @@ def _term(weight: Fraction, factors: Monomial) -> Value:
     for base, power in factors:
         powers[base] += power
     for base, power in powers.items():
-        if _bits(power) > 64:
+        if _bits(power) > 64 or len(str(base)) > MAX_BITS:
             raise NotAlgebraError
         if isinstance(base, int):
             whole, powers[base] = divmod(power, 1)
@@ -131,6 +132,11 @@ def _power(base: Value, exponent: Value) -> Value:
         for _ in range(int(power)):
             product = _multiply(product, base)
         return product
+    if len(base) == 2 and whole and power < 0:
+        (first, a), (second, b) = base.items()
+        conjugate = {first: a, second: -b}
+        if (norm := _multiply(base, conjugate)).keys() == {()}:
+            return _power(_multiply(conjugate, _number(1 / norm[()])), _number(-power))
     if len(base) > 1:
         lead, rest = monic(base) if whole else (ONE, base)
         return _term(_whole_power(lead, power.numerator), ((f"({spell(rest)})", power),))

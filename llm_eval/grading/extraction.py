@@ -11,26 +11,34 @@ from llm_eval.grading.spelling import MAX_LENGTH, canonical, is_mathematics
 MAX_MARKS = 8
 
 _NUMBER = re.compile(
-    r"(?:(?<![\w)}%-])[-\N{MINUS SIGN}](?:\\?\$)?)?(?<![\d^_])(?<![\^_]\{)"
-    r"(?:\d*+\\[dt]?frac\{\d++\}\{\d++\}|(?:\d++ )?\d++/\d++|\d\d?:\d\d(?!\d)"
-    r"|(?:\d{1,3}(?:(?:,|\{,\}|,\\!)\d{3}(?!\d))++|\d++|(?<![\w.])(?=\.\d))(?:\.\d++)?(?:e[-+]?\d++)?"
-    r"(?: (?:thousand|[mb]illion))?)"
+    r"""
+    (?: (?<![\w)}%-]) [-\N{MINUS SIGN}] (?:\\?\$)? )?    # a sign, but not the minus of 20-8
+    (?<![\d^_]) (?<![\^_]\{)                             # no exponent or index
+    (?: \d*+ \\[dt]?frac\{\d++\}\{\d++\}
+      | (?:\d++[ ])? \d++/\d++
+      | \d\d?:\d\d(?!\d)
+      | (?: \d{1,3} (?:(?:,|\{,\}|,\\!)\d{3}(?!\d))++ | \d++ | (?<![\w.])(?=\.\d) )
+        (?:\.\d++)? (?:e[-+]?\d++)? (?:[ ](?:thousand|[mb]illion))?
+    )""",
+    re.VERBOSE,
 )
 _FORMULA = re.compile(
-    r"\$\$([^$]{1,400}+)\$\$|(?<!\\)\$(?! )((?:\\\$|[^$\n]){1,400}+)(?<! )\$(?!\d)|\\[(\[]((?:[^\\]|\\[^][()]){1,400}+)\\[)\]]"
+    r"""
+      \$\$ ([^$]{1,400}+) \$\$
+    | (?<!\\)\$(?![ ]) ((?:\\\$|[^$\n]){1,400}+) (?<![ ])\$(?!\d)    # but not "$5 and $6"
+    | \\[(\[] ((?:[^\\]|\\[^][()]){1,400}+) \\[)\]]""",
+    re.VERBOSE,
 )
-_NOT_ANSWERS = re.compile(r"(?:limits?|budget)(?: of| is|:)? \d++(?=[.,]| tokens)(?!\.\d)|Step \d++")
 _NEXT_QUESTION = re.compile(r"\[END\]|\n[ *#]{0,6}(?:Question|Problem|Q|User|Human)(?: \d{1,4})?\*{0,2}:")
-_BOX = re.compile(r"\\(?:boxed|fbox)(?: ?\{| (-?[\d.]++))")
+_BOX = re.compile(r"\\(?:boxed|fbox)(?: ?\{| (-?[\d.]{1,400}+)(?=[\s$\\]))")
 _TAGGED = re.compile(r"##(?<!###)(?!#)([^#\n]{1,400}+)##|<answer>([^<]{1,400}+)</answer>")
-_GSM8K_LINE = re.compile(r"#### ?(-?\$?-?[\d,./]{1,400}+%?) *+(\n|\Z)")
-_PHRASE = re.compile(
-    r"[aA](?:nswer|NSWER)(?:(?: to [a-z ]{1,30}?)? (is|would be|should be)\b:?|\*{0,2} ?[:=])[\s*#:]*+"
-)
-_CLAUSE_END = re.compile(r"\n|[.!?;]\s|,? (?:which|because|since|as|so|but)\b|, [a-zA-Z]{2}| \([a-z]{3}")
-_COMMENT = re.compile(
-    r"(?:your|the|an?|not|(?:in)?correct|right|wrong|indeed|in|as|also|still) |(?:in)?correct$|right$"
-)
+_GSM8K_LINE = re.compile(r"#### ?(-?\$?-?[\d,./]{1,400}+%?)[ \r]*+(\n|\Z)")
+_PHRASE = re.compile(r"[aA](?:nswer|NSWER)(?:(?: to [a-z ]{1,30}?)? (is|would be|should be)\b|\*{0,2} ?[:=])[\s*#:]*+")
+_CLAUSE_END = re.compile(r"\n|[.;]\s|[!?]|,? (?:which|because|since|as|so|but)\b|, (?!and|or)[a-zA-Z]{2}| \([a-z]{3}")
+_ANOTHER_FORMULA = re.compile(r",? (?:and |or )?(?:\$|\\\()")
+_CHOICE = re.compile(r"\(?([A-J])[):]\** ")
+_COMMENT = re.compile(r"(?:your|the|an?|not|in) |(?:(?:indeed|also|still) )?(?:(?:in)?correct|right|wrong)\b")
+_BOOKKEEPING = re.compile(r"token (?:limits?|budget)(?: of| is|:)? \d++|(?:about|around) \d++ tokens|Step \d++")
 
 
 def extract(text: str, *, truncated: bool) -> str | None:
@@ -60,7 +68,7 @@ def last_box(text: str) -> str | None:
 
 def _final_answer(text: str, *, truncated: bool) -> str | None:
     for answer in _explicit_answers(text, truncated=truncated):
-        if answer and not _COMMENT.match(answer):
+        if answer and answer != "your answer":  # the placeholder, copied from a prompt
             return answer
     return None if truncated else _last_value(text)
 
@@ -75,14 +83,21 @@ def _explicit_answers(text: str, *, truncated: bool) -> Iterator[str | None]:
         if line[2] or not truncated:
             yield canonical(line[1])
     for phrase in _from_the_end(_PHRASE, text):
-        rest = text[phrase.end() : phrase.end() + MAX_LENGTH]
-        if formula := _FORMULA.match(rest):
-            yield canonical(_inside(formula))
-        elif (end := _CLAUSE_END.search(rest)) or not truncated:
-            clause = rest[: end.start()] if end else rest
-            # A bare "Answer:" often opens the working, which is no answer yet.
-            if phrase[1] or not re.search(r"=|^[a-zA-Z]+ .*\d|\w+ \w+ \w+ \w", clause):
-                yield _stated(clause)
+        yield _after_phrase(text[phrase.end() : phrase.end() + MAX_LENGTH], bare=not phrase[1], truncated=truncated)
+
+
+def _after_phrase(rest: str, *, bare: bool, truncated: bool) -> str | None:
+    """The answer that follows "The answer is", or a `bare` "Answer:"."""
+    formula = _FORMULA.match(rest)
+    if formula and not _ANOTHER_FORMULA.match(rest, formula.end()):
+        return canonical(_inside(formula))
+    end = _CLAUSE_END.search(rest)
+    if truncated and not end:
+        return None  # "12." may be the start of 12.5
+    clause = rest[: end.start()] if end else rest
+    if bare and re.search(r"=|^[a-zA-Z]+ .*\d|\w+ \w+ \w+ \w", clause):
+        return None  # the start of the working
+    return None if _COMMENT.match(clause) else _stated(clause)
 
 
 def _is_heading(text: str, tag: re.Match[str]) -> bool:
@@ -92,23 +107,28 @@ def _is_heading(text: str, tag: re.Match[str]) -> bool:
 
 def _stated(clause: str) -> str | None:
     """The value in a clause that announces an answer: all of it, or else its first number, or else a few words."""
-    answer = canonical(clause)
+    choice = _CHOICE.match(clause)
+    answer = canonical(choice[1] if choice else clause)
     if answer is None or is_mathematics(answer):
         return answer
-    if (number := _NUMBER.search(clause.rpartition("=")[2])) and not answer.startswith("not "):
-        return canonical(number[0])
+    if number := _NUMBER.search(clause, clause.rfind("=") + 1):
+        return _value_around(number)
     return answer if answer.count(" ") < 4 else None
 
 
 def _last_value(text: str) -> str | None:
-    """The last number, or the formula that it is part of. A reply of one word is its own answer."""
-    tail = _NOT_ANSWERS.sub("", text.rstrip()[-10 * MAX_LENGTH :]).strip()
-    number = next(_from_the_end(_NUMBER, tail), None)
-    if number is None:
-        return canonical(tail) if re.fullmatch(r"\S{1,40}", tail) and re.search(r"\w", tail) else None
-    for formula in _from_the_end(_FORMULA, tail):
+    """The value of the last number. A reply of one word is its own answer."""
+    tail = _BOOKKEEPING.sub("", text.rstrip()[-10 * MAX_LENGTH :]).strip()
+    if number := next(_from_the_end(_NUMBER, tail), None):
+        return _value_around(number)
+    return canonical(tail) if re.fullmatch(r"\S{1,40}", tail) and re.search(r"\w", tail) else None
+
+
+def _value_around(number: re.Match[str]) -> str | None:
+    """The number, or the result of the formula that it is part of."""
+    for formula in _from_the_end(_FORMULA, number.string):
         if formula.start() <= number.start() < formula.end():
-            return _stated(_inside(formula).rpartition("=")[2])
+            return canonical(re.split(r"=|\\approx", _inside(formula))[-1])
     return canonical(number[0])
 
 

@@ -15,7 +15,9 @@ _GLYPHS = str.maketrans(
     | dict.fromkeys("°€£¥₹`")
 )
 _TEXT = r"\\(?:text(?:bf|it|rm|normal)?|mbox|math(?:rm|bf)|boxed) ?\{([^{}]*)\}"
-_MEANINGFUL = r"(?!(?:pi|sqrt|[ap]\.?m|squared|cubed|factorial|thirds?|hundred|thousand|[mb]illion|sin|cos|tan|log)\b)"
+_MEANINGFUL = (
+    r"(?!(?:pi|sqrt|[apAP]\.?[mM]|squared|cubed|factorial|thirds?|hundred|thousand|[mb]illion|sin|cos|tan|log)\b)"
+)
 _UNIT = rf"{_MEANINGFUL}(?:[a-zA-Z]{{3,}}|[ckm]m|[km]g|m[lLi]|ft|in|lb|oz|hr|sq|[mg])\b"
 _SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9}
 _REWRITES = [
@@ -35,6 +37,7 @@ _REWRITES = [
         (r"\\frac ?(\d)", r"\\frac{\1}"),
         (r"(\\frac\{[^{}]*\}) ?(\d)", r"\1{\2}"),
         (r"_\{(\w+)\}", r"_\1"),
+        (r"\^\{? ?(?:st|nd|rd|th)\b ?\}?", ""),
         (
             rf"(?<=[\d}}i]) *\\(?:text|mbox|mathrm) ?\{{ *{_MEANINGFUL}[a-df-hj-zA-Z][a-zA-Z ./]*\}}(?:\^\{{?\d\}}?)?$",
             "",
@@ -51,7 +54,8 @@ _REWRITES = [
 ]
 _GROUPED = re.compile(r"(?:[a-zA-Z] ?= ?)?[-+]?[1-9]\d{0,2}(?:(?:,\d{3})+|(?: \d{3})+)(?:\.\d+)?")
 _SCALED = re.compile(rf"([-\d.]+) +({'|'.join(_SCALES)})(?: [a-zA-Z]+)*")
-_UNWORKED = re.compile(r"-?[\d.]+(?: ?[-+*] ?[\d.]+)+")
+# Words, times of day, and sums of plain numbers: those only restate a question such as "What is 3 + 9?".
+_LITERAL = re.compile(r"[a-zA-Z ,]*|[\d:]+ ?[apAP]\.?[mM]|-?[\d.]+(?: ?[-+*] ?[\d.]+)+")
 _MATRIX = re.compile(r"\\begin\{[pb]?matrix\}(.*?);? ?\\end\{[pb]?matrix\}")
 _NAMED = re.compile(r"([a-zA-Z](?:_\w+|\([a-z]\))?|\\[a-z]+) ?=([^=]+)")
 
@@ -86,8 +90,8 @@ def _settle(answer: str) -> str:
             return answer
         seen.append(answer)
         plain = _undecorate(answer)
-        answer = plain if plain != answer else _rewrite(plain)
-    return min(seen[seen.index(answer) :]) if answer in seen else " ".join(answer.split())
+        answer = " ".join((plain if plain != answer else _rewrite(plain)).split())
+    return min(seen[seen.index(answer) :]) if answer in seen else answer
 
 
 def _undecorate(text: str) -> str:
@@ -108,8 +112,7 @@ def _rows(matrix: re.Match[str]) -> str:
 
 def _rewrite(text: str, depth: int = 0) -> str:
     text = text.strip()
-    # A sum of plain numbers only restates a question such as "What is 3 + 9?", so it does not earn its value.
-    if depth > MAX_NESTING or re.fullmatch("[a-zA-Z ,]*", text) or _UNWORKED.fullmatch(text):
+    if depth > MAX_NESTING or _LITERAL.fullmatch(text):
         return _as_text(text)
     if len(items := _split(text, ",")) > 1:
         if len({named[1] for item in items if (named := _NAMED.fullmatch(item))}) > 1:
@@ -121,13 +124,13 @@ def _rewrite(text: str, depth: int = 0) -> str:
         return _rewrite(text[2:-2], depth + 1)
     if text[0] in "([" and text[-1] in ")]" and len(items := _split(text[1:-1], ",")) > 1:
         return text[0] + ", ".join(_rewrite(item, depth + 1) for item in items) + text[-1]
-    if text.count(r"\pm") == 1 and depth == 0:
+    if text.count(r"\pm") == 1 and _split(text, ",") == [text]:
         return ", ".join(text.replace(r"\pm", sign) for sign in "+-")
     if named := _NAMED.fullmatch(text):
         return _rewrite(named[2], depth + 1)
     try:
         return _equation(text) if "=" in text else spell(evaluate(text))
-    except (NotAlgebraError, RecursionError):
+    except (ValueError, RecursionError):
         return _as_text(text)
 
 
@@ -141,7 +144,7 @@ def _equation(text: str) -> str:
 
 
 def _as_text(text: str) -> str:
-    text = re.sub(r"\b([ap])\.m\b", r"\1m", text.lower())
+    text = re.sub(r"(?<=\d) ?([ap])\.?m\b", r" \1m", text.lower())
     return re.sub(r"(?<![\w,]) | (?!\w)", "", re.sub(", ?", ", ", text))
 
 
