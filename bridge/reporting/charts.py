@@ -20,7 +20,7 @@ INK, GRID = "#57606a", "#e6e9ed"
 _STYLES: dict[Mark, dict[str, Any]] = {
     "curve": {"marker": "o", "markersize": 4, "linewidth": 1.8},
     "dashes": {"linestyle": (0, (4, 3)), "linewidth": 1.4},
-    "dots": {"marker": "o", "markersize": 6, "linestyle": "none", "zorder": 4},
+    "dots": {"marker": "o", "markersize": 5.5, "linewidth": 0.8, "zorder": 4},
     "stars": {"marker": "*", "markersize": 12, "markeredgewidth": 0, "linestyle": "none", "zorder": 5},
     "rings": {"marker": "o", "markersize": 5.5, "markerfacecolor": "white", "linewidth": 1, "zorder": 3},
 }
@@ -55,7 +55,7 @@ class Chart:
         for series in reversed(self.series):  # the first lies on top
             _draw(axes, series, series.rows[self.x].to_numpy(float))
         axes.set_ylim(self.limits)
-        axes.locator_params(axis="y", nbins=6, steps=[1, 2, 5, 10])
+        axes.locator_params(axis="y", nbins=7, steps=[1, 2, 5, 10])
         axes.yaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6) + 0:g}%")
         axes.set_xlabel(self.x_label, color=INK, labelpad=9, parse_math=False)
         axes.grid(axis="y", color=GRID)
@@ -82,7 +82,9 @@ def limits_of(series: Sequence[Series]) -> tuple[float, float]:
     """A range of accuracy that holds every series, for charts that stand side by side."""
     drawn = [one.rows[["value", "low", "high"] if one.spread else ["value"]].to_numpy(float).ravel() for one in series]
     values = np.concatenate(drawn)
-    low, high = np.floor(np.nanmin(values) * 20) / 20, np.ceil(np.nanmax(values) * 20) / 20
+    low, high = np.nanmin(values), np.nanmax(values)
+    step = next((step for step in (0.02, 0.05, 0.1) if high - low <= 5 * step), 0.2)
+    low, high = np.floor(low / step + 1e-9) * step, np.ceil(high / step - 1e-9) * step
     margin = 0.04 * max(high - low, 0.1)
     return low - margin, high + margin
 

@@ -62,7 +62,7 @@ def _against_samples(found: Findings) -> Chart:
     ]
     if found.greedy is not None and len(greedy := at_budget(found.greedy, budget)):
         series.append(Series(greedy, "dashes", GREEDY_COLOUR, "Greedy"))
-    title = "Against samples" if budget is None else f"Against samples, at T = {budget:,}"
+    title = "Accuracy against samples" + ("" if budget is None else f", at T = {budget:,}")
     return Chart(title, "n", N_LABEL, series, limits_of(series))
 
 
@@ -74,7 +74,7 @@ def _against_budget(found: Findings) -> Chart:
     ]
     if found.greedy is not None and found.greedy["budget"].notna().all():
         series.append(Series(found.greedy, "dashes" if len(found.greedy) > 1 else "dots", GREEDY_COLOUR, "Greedy"))
-    title = f"{METRICS[found.metric]} against budget" if counts[-1] > 1 else "Against budget"
+    title = f"{METRICS[found.metric]} against budget" if counts[-1] > 1 else "Accuracy against budget"
     return Chart(title, "budget", _t_label(found), series, limits_of(series))
 
 

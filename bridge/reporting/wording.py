@@ -33,7 +33,7 @@ def number(value: Any) -> str:
 def sentence(text: str) -> Markup:
     """A message, escaped, with what it quotes in backticks set as code."""
     text = text[:1].upper() + text[1:] + ("" if text.endswith((".", "?")) else ".")
-    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def setting(value: object) -> str:

@@ -10,6 +10,7 @@ from bridge import InputError
 from bridge.reporting import figures, report
 from bridge.reporting.findings import investigate
 from bridge.reporting.runs import gather
+from bridge.reporting.wording import sentence
 from synthetic import Binary, simulate
 
 ODD = '</title></h3><script>window.ran = 1</script><img src="x.png"> $\\frac{$ {{ 7 * 7 }} `<b>x</b>` ' + "long" * 40
@@ -109,8 +110,8 @@ def test_stars_are_the_forecasts_and_rings_the_truth(simulated):
         (votes().head(1), "Algorithm 3: no fit"),
         (votes().drop(columns="answer"), "there is no vote"),
         (votes(answer=None, correct=False), "0.0%"),
-        (votes(budget=[0, 0, 4, 4] * 3), "Against samples, at T = 4"),
-        (votes(budget=[1, 2, 3, 4] * 3), "Against budget"),
+        (votes(budget=[0, 0, 4, 4] * 3), "Accuracy against samples, at T = 4"),
+        (votes(budget=[1, 2, 3, 4] * 3), "Accuracy against budget"),
         (votes(budget=[4] * 10 + [8] * 2), "cannot be compared"),
     ],
 )
@@ -118,6 +119,10 @@ def test_thin_tables_get_a_report_that_says_what_is_missing(samples, words, tmp_
     html = report(samples, out=tmp_path / "r.html").read_text(encoding="utf-8")
     assert words in html
     assert not re.search(r"\bnan\b|&lt;NA|\bNone\b", html)
+
+
+def test_a_message_is_escaped_and_its_code_is_set_as_code():
+    assert sentence("no `<b>` & no fit") == "No <code>&lt;b&gt;</code> &amp; no fit."
 
 
 def test_a_baseline_is_drawn_only_with_its_own_run():
