@@ -17,6 +17,7 @@ COLUMNS = {
     "id": ("id", "problem_id", "question_id", "unique_id", "uid"),
 }
 MAX_TITLE_ROWS = 20
+_MISSING = re.compile(r"nan|NaN|#?[nN]/[aA]|#[A-Z/0]+[!?]")
 
 # Each row comes with its place in the file, for messages.
 Rows = Iterator[tuple[str, Any]]
@@ -56,7 +57,8 @@ def _text(value: object, column: str) -> str:
         [value] = value
     if isinstance(value, list | dict | bytes):
         raise ValueError(f"{column!r} must be text or a number, not {type(value).__name__}")
-    return "" if value is None or value != value else str(value).replace("\r\n", "\n").strip()
+    text = str(value).replace("\r\n", "\n").strip()
+    return "" if value is None or _MISSING.fullmatch(text) else text
 
 
 def _json(path: Path) -> Rows:
@@ -92,6 +94,8 @@ def _csv(path: Path) -> Rows:
         row = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
         if separator == ";" and re.fullmatch(r"-?[\d.]+,\d+", row[gold].strip()):
             raise ValueError(f"{place}: {row[gold]!r} may have a decimal comma. Write 2.5, 2500 or the list '2, 5'.")
+        if re.fullmatch(r"\([\d.]+\)|[\d.]+-", row[gold].strip()):
+            raise ValueError(f"{place}: {row[gold]!r} may be a spreadsheet's negative number. Write -7 or 7.")
         yield place, row
 
 
@@ -103,5 +107,6 @@ def _header(text: str) -> tuple[int, str, list[str]]:
             if {"question", "gold"} <= _columns(names).keys():
                 return number, separator, names
     raise ValueError(
-        f"no header names both a question ({', '.join(COLUMNS['question'])}) and an answer ({', '.join(COLUMNS['gold'])})."
+        f"no header names both a question ({', '.join(COLUMNS['question'])}) "
+        f"and an answer ({', '.join(COLUMNS['gold'])})."
     )

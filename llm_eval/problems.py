@@ -107,7 +107,7 @@ def _problem(row: object, place: str) -> Problem:
         raise SamplingError(f"{place}: {error}.") from error
     question, gold = found["question"], _gold(found["gold"])
     if not question or canonical(gold) is None:
-        raise SamplingError(f"{place}: the {'answer' if question else 'question'} is empty.")
+        raise SamplingError(f"{place}: the {'answer' if question else 'question'} is missing.")
     if len(re.findall(r"(?<![\\\w])[a-zA-Z]{2,}", gold)) > 12:
         raise SamplingError(f"{place}: the answer is a worked solution. End it with '#### ANSWER' or box the answer.")
     # An id made from the question survives sorting the file and adding to it.

@@ -9,13 +9,15 @@ from synthetic.decoding import decode
 from synthetic.settings import Binary
 from synthetic.tasks import Descent, Floats, Indices, Tasks, draw_tasks
 
-# Arrays of this many numbers stay in the processor's cache.
+# Numbers in an array that every step touches, so that it stays in the cache; and in one that is only looked up.
 CHUNK = 1 << 18
+STORED = 1 << 20
 
 
 def batches(settings: Binary, cells: int) -> Iterator[Tasks]:
     """The tasks, in batches small enough for work that needs `cells` numbers for each."""
-    return draw_tasks(settings, max(1, CHUNK // max(cells, settings.dim * settings.examples, settings.dim**2)))
+    stored = settings.dim * max(settings.examples, settings.dim)
+    return draw_tasks(settings, max(1, min(CHUNK // cells, STORED // stored)))
 
 
 def draw_chains(settings: Binary) -> tuple[Indices, Indices]:
@@ -60,12 +62,14 @@ def _draw(distributions: Floats, rows: Indices, rng: np.random.Generator) -> Ind
     """One state from each of the given rows, by a binary search in all of them at once."""
     remaining = distributions.shape[-1]
     running, start = distributions.cumsum(axis=-1).ravel(), rows * remaining
-    target, found = rng.random(len(rows)) * running[start + remaining - 1], start.copy()
+    target = rng.random(len(rows)) * running[start + remaining - 1]
+    found: Indices = start.copy()
     while remaining > 1:
         half = remaining // 2
         found += half * (running[found + (half - 1)] <= target)
         remaining -= half
-    return found - start
+    found -= start
+    return found
 
 
 def _jumping_is_cheaper(settings: Binary) -> bool:

@@ -17,7 +17,7 @@ def odds(output: Floats, taken: Indices, *, greedy: bool) -> Floats:
     if greedy:
         free = output.copy()
         free[taken, chains] = -np.inf
-        return (np.arange(len(output))[:, None] == free.argmax(axis=0)).astype(np.float64)
+        return np.asarray(np.arange(len(output))[:, None] == free.argmax(axis=0), dtype=np.float64)
     weights = np.maximum(output, 0)
     weights[taken, chains] = 0
     if (stuck := weights.max(axis=0) == 0).any():

@@ -43,7 +43,7 @@ def transitions(tasks: Tasks, settings: Binary) -> tuple[Floats, Floats]:
 def advance(distribution: Floats, matrices: Floats, steps: int) -> Floats:
     """The distribution `steps` steps later."""
     if steps > matrices.shape[-1]:
-        return distribution @ np.linalg.matrix_power(matrices, steps)
+        matrices, steps = np.linalg.matrix_power(matrices, steps), 1
     for _ in range(steps):
         distribution = distribution @ matrices
     return distribution

@@ -72,7 +72,7 @@ def exact(settings: Binary) -> pd.DataFrame:
     for tasks in batches(settings, markov.cells(settings)):
         distribution, matrices = markov.transitions(tasks, settings)
         cuts = []
-        for steps in np.diff((1, *settings.budgets)):
+        for steps in np.diff((1, *settings.budgets)).tolist():
             distribution = markov.advance(distribution, matrices, steps)
             cuts.append(distribution)
         probability.append(np.concatenate(cuts, axis=1).ravel())
@@ -92,7 +92,7 @@ def _grid(settings: Binary, rows_each: int) -> pd.DataFrame:
     return pd.DataFrame({"problem": problems.repeat(len(settings.budgets) * rows_each), "budget": budgets}, copy=False)
 
 
-def _names(ones: Indices) -> pd.Categorical:
+def _names(ones: Indices) -> "pd.Categorical[str]":
     """Name each column of sorted entries, writing the text once for each distinct column."""
     codes = np.zeros(ones.shape[1], dtype=np.intp)
     for entries in ones:

@@ -18,7 +18,7 @@ _NUMBER = re.compile(
       | (?:\d++[ ])? \d++/\d++
       | \d\d?:\d\d(?!\d)
       | (?: \d{1,3} (?:(?:,|\{,\}|,\\!)\d{3}(?!\d))++ | \d++ | (?<![\w.])(?=\.\d) )
-        (?:\.\d++)? (?:e[-+]?\d++)? (?:[ ](?:thousand|[mb]illion))?
+        (?:\.\d++)? (?: e[-+]?\d++ | \^\d++ | \^\{-?\d++\} )? (?:[ ](?:thousand|[mb]illion))?
     )""",
     re.VERBOSE,
 )
@@ -34,10 +34,17 @@ _BOX = re.compile(r"\\(?:boxed|fbox)(?: ?\{| (-?[\d.]{1,400}+)(?=[\s$\\]))")
 _TAGGED = re.compile(r"##(?<!###)(?!#)([^#\n]{1,400}+)##|<answer>([^<]{1,400}+)</answer>")
 _GSM8K_LINE = re.compile(r"#### ?(-?\$?-?[\d,./]{1,400}+%?)[ \r]*+(\n|\Z)")
 _PHRASE = re.compile(r"[aA](?:nswer|NSWER)(?:(?: to [a-z ]{1,30}?)? (is|would be|should be)\b|\*{0,2} ?[:=])[\s*#:]*+")
-_CLAUSE_END = re.compile(r"\n|[.;]\s|[!?]|,? (?:which|because|since|as|so|but)\b|, (?!and|or)[a-zA-Z]{2}| \([a-z]{3}")
+_CLAUSE_END = re.compile(
+    r"""
+      \n | [.;]\s | [!?]
+    | ,?[ ](?:which|because|since|as|so|but)\b
+    | ,[ ](?!and[ ]\S+(?:$|\n)|and[ ]\S+\.|or[ ])[a-zA-Z]{2}    # but not the end of a list
+    | [ ]\([a-z]{3} | (?<=\d)[ ]\([^()]*\)(?=\.|\n|$)           # a remark in brackets""",
+    re.VERBOSE,
+)
 _ANOTHER_FORMULA = re.compile(r",? (?:and |or )?(?:\$|\\\()")
 _CHOICE = re.compile(r"\(?([A-J])[):]\** ")
-_COMMENT = re.compile(r"(?:your|the|an?|not|in) |(?:(?:indeed|also|still) )?(?:(?:in)?correct|right|wrong)\b")
+_COMMENT = re.compile(r"(?:your|the|an?(?! total)|not|in) |(?:(?:indeed|also|still) )?(?:(?:in)?correct|right|wrong)\b")
 _BOOKKEEPING = re.compile(r"token (?:limits?|budget)(?: of| is|:)? \d++|(?:about|around) \d++ tokens|Step \d++")
 
 

@@ -1,6 +1,7 @@
 """One spelling for each value: strip the decoration, then rewrite lists, tuples, equations and expressions."""
 
 import re
+import unicodedata
 from functools import lru_cache
 
 from llm_eval.grading.algebra import NotAlgebraError, evaluate, monic, spell
@@ -9,45 +10,57 @@ MAX_LENGTH = 400
 MAX_NESTING = 20
 
 _GLYPHS = str.maketrans(
-    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{MULTIPLICATION SIGN}": "*", "·": "*", "÷": "/", "²": "^2"}
-    | {"³": "^3", "π": r"\pi ", "√": r"\sqrt ", "∞": r"\infty ", "±": r"\pm ", "\N{UNION}": r"\cup ", "≤": "<="}
-    | {"≥": ">=", "½": r"\frac12", "¼": r"\frac14", "¾": r"\frac34", "~": " "}
+    {"\N{MINUS SIGN}": "-", "\N{EN DASH}": "-", "\N{MULTIPLICATION SIGN}": "*", "·": "*", "÷": "/", "~": " "}
+    | {"π": r"\pi ", "√": r"\sqrt ", "∞": r"\infty ", "±": r"\pm ", "\N{UNION}": r"\cup ", "\N{FRACTION SLASH}": "/"}
+    | {"≤": "<=", "≥": ">=", "≈": "="}
     | dict.fromkeys("°€£¥₹`")
 )
+# Unicode normalisation turns these into plain digits, which must not join the digits before them.
+_RAISED = re.compile("[⁰¹²³⁴-⁹⁻]+")
+_VULGAR = re.compile("(?=[¼-¾⅐-⅞])")
 _TEXT = r"\\(?:text(?:bf|it|rm|normal)?|mbox|math(?:rm|bf)|boxed) ?\{([^{}]*)\}"
 _MEANINGFUL = (
     r"(?!(?:pi|sqrt|[apAP]\.?[mM]|squared|cubed|factorial|thirds?|hundred|thousand|[mb]illion|sin|cos|tan|log)\b)"
 )
 _UNIT = rf"{_MEANINGFUL}(?:[a-zA-Z]{{3,}}|[ckm]m|[km]g|m[lLi]|ft|in|lb|oz|hr|sq|[mg])\b"
+_NUMERALS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve")
+_SQUARED = r"(?:\^\{?\d\}?)?"
 _SCALES = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9}
 _REWRITES = [
     (re.compile(pattern), replacement)
     for pattern, replacement in [
+        # Digit groups, spacing and delimiters.
         (r"(?<=\d)(?:\{,\}|,\\! ?|\\,)(?=\d{3}(?!\d))", ""),
         (r"\\\\", ";"),
         (r"\\(?:left|right|displaystyle|[bB]igg?[lr]?)(?![a-zA-Z])|\\!|\\?[$%]|\\[][()]|\^ ?\{?\\circ\}?|\\degree", ""),
         (r"\\(?:[,;: ]|q?quad)|\s+", " "),
+        # One name for each operator, and braces for \frac12.
         (r"(?<=[\w)])\*\*(?=[\d(])", "^"),
         (r"\\[dtc]frac", r"\\frac"),
         (r"\\(?:cdot|times)(?![a-zA-Z])", "*"),
         (r"\\div(?![a-zA-Z])", "/"),
+        (r"(?<=\d) x (?=\d)", "*"),
+        (r"\\approx", "="),
         (r"\\([lg])eq?(?![a-zA-Z])", r"\\\1e "),
         (r"\\le ", "<="),
         (r"\\ge ", ">="),
         (r"\\frac ?(\d)", r"\\frac{\1}"),
         (r"(\\frac\{[^{}]*\}) ?(\d)", r"\1{\2}"),
         (r"_\{(\w+)\}", r"_\1"),
+        # Ordinals, units, text wrappers and punctuation.
         (r"\^\{? ?(?:st|nd|rd|th)\b ?\}?", ""),
         (
-            rf"(?<=[\d}}i]) *\\(?:text|mbox|mathrm) ?\{{ *{_MEANINGFUL}[a-df-hj-zA-Z][a-zA-Z ./]*\}}(?:\^\{{?\d\}}?)?$",
+            rf"(?<=[\d}}i]) *\\(?:text|mbox|mathrm) ?\{{ *{_MEANINGFUL}[a-df-hj-zA-Z/][a-zA-Z ./]*\}}{_SQUARED}$",
             "",
         ),
         (_TEXT, r" \1 "),
-        (r"^[ *#\"]+|[ *#\".,;:]+$", ""),
-        (rf"(?:(?<=[\d}}])|(?<=\\pi)) +{_UNIT}(?:[ ./-]+{_MEANINGFUL}[a-zA-Z]+\b)*(?:\^\{{?\d\}}?)?$", ""),
+        (r"^[ *#\"=]+|[ *#\".,;:]+$", ""),
+        (rf"(?:(?<=[\d}}])|(?<=\\pi)) +{_UNIT}(?:[ ./-]+{_MEANINGFUL}[a-zA-Z]+\b)*{_SQUARED}$", ""),
         (r"(?<=\d)(?:[ckm]m|kg|ml|ft|lbs?|oz|mph|st|nd|rd|th)$", ""),
+        # Lists, needless brackets, mixed numbers and "x \in".
         (r"(?<=[\d}),]) +(?:and|or) +", ", "),
         (r", *,", ","),
+        (r"^[\[<]([-\d./]+)[\]>]$", r"\1"),
         (r"(?<![\w.^}/])(\d+) *(?:\\frac\{(\d+)\} ?\{(\d+)\}| (\d+)/(\d+))", r"(\1+\2\4/\3\5)"),
         (r"^[a-zA-Z] ?\\in(?![a-zA-Z])", ""),
     ]
@@ -95,9 +108,12 @@ def _settle(answer: str) -> str:
 
 
 def _undecorate(text: str) -> str:
-    text = text.translate(_GLYPHS)
+    text = _VULGAR.sub(" ", _RAISED.sub(r"^{\g<0>}", text))
+    text = unicodedata.normalize("NFKC", text).translate(_GLYPHS)
     for pattern, replacement in _REWRITES:
         text = pattern.sub(replacement, text)
+    if text in _NUMERALS:
+        return str(_NUMERALS.index(text))
     if _GROUPED.fullmatch(text):
         return re.sub("[, ]", "", text)
     if scaled := _SCALED.fullmatch(text):

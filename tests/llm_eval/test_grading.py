@@ -22,7 +22,9 @@ CLASSES = [
     ["3/8", ".375", r"\frac38", r"\dfrac{6}{16}", r"\tfrac 3{8}", "3 ÷ 8", r"3 \cdot 2^{-3}"],
     ["13/4", "3 1/4", r"3\frac14", "3¼", "3.25"],
     ["-13/4", "-3 1/4", r"-3\frac{1}{4}"],
-    ["1/3"],
+    ["1/3", "⅓"],
+    ["10000", "10⁴", "10^4"],
+    ["0.01", "10⁻²"],
     ["0.333333333333"],
     [r"2\sqrt3", r"\sqrt{12}", r"\frac{6}{\sqrt{3}}", "2*sqrt(3)", "2√3", r"\sqrt2\sqrt6", "12^{1/2}"],
     [r"\sqrt2-1", r"\frac{1}{1+\sqrt{2}}"],
@@ -50,7 +52,7 @@ CLASSES = [
     [r"\{1\pm\sqrt5,-2\}", r"-2, 1-\sqrt{5}, 1+\sqrt{5}"],
     ["9 a.m.", r"9\text{ a.m.}", "9AM"],
     ["9 p.m.", r"9 \text{ PM}"],
-    ["9"],
+    ["9", "Nine", "[9]", "≈ 9", r"x \approx 9", "\N{FULLWIDTH DIGIT NINE}", r"\$9\text{/day}", "3 x 3 = 9"],
     ["3 + 6"],
     ["101_2", "101_{2}"],
     ["101"],
@@ -78,6 +80,10 @@ REPLIES = [
     ("The answer is not 12. She has 14.", "14"),
     ("The answer is 20 - 6 = 14.", "14"),
     ("The answer is 20 - 6.", "20-6"),
+    ("The answer is 14 (7 x 2).", "14"),
+    ("The answer is 14, and 3 remain.", "14"),
+    ("The answer is 15, 14, and 13.", "13, 14, 15"),
+    ("The answer is a total of 14. It took 3 steps.", "14"),
     ("The answer is 14 or 15.", "14, 15"),
     ("The answer is $14$ or $15$.", "14, 15"),
     ("The answer is approximately 14 after 3 days.", "14"),
@@ -87,6 +93,7 @@ REPLIES = [
     (r"The answer is exactly $2\sqrt{2}$ for us.", r"2*\sqrt{2}"),
     (r"The side is \(s = 2\sqrt{2}\).", r"2*\sqrt{2}"),
     ("It was $5 and now it is $6.", "6"),
+    ("There are 2^10 of them.", "1024"),
     ("It falls to -3.", "-3"),
     ("It takes days 2-3.", "3"),
     ("The area is 14 m^2.", "14"),
@@ -118,11 +125,9 @@ CUT_OFF = [
     ("That leaves 14.\n\nQuestion: Tom has 3", "14"),
 ]
 
-PIECES = [
-    *r"0 1 2 12 000 . , + - * / ^ ( ) [ ] { } = x y i e m A _ $ % & \\ \{ \} \pi \pm \cup \frac \sqrt \text{".split(),
-    *r"\boxed{ \left \begin{pmatrix} \end{pmatrix} ## and million pm th cats \le \in \circ ² İ ß".split(),
-    *[" ", " ", "\n", "The answer is "],
-]
+TOKENS = r"""0 1 2 12 000 . , + - * / ^ ( ) [ ] { } = x y i e m A _ $ % & \\ \{ \} \pi \pm \cup \frac \sqrt \text{
+\boxed{ \left \begin{pmatrix} \end{pmatrix} ## and million pm th cats two \le \in \circ \approx ² İ ß"""
+PIECES = [*TOKENS.split(), " ", " ", "\n", "The answer is "]
 
 
 @pytest.mark.parametrize("spellings", CLASSES, ids=lambda spellings: spellings[0])
@@ -197,8 +202,9 @@ loops = ["9", "1,", "1 ", " ", "\n", "#", "## ", "$", "{", "\\(", "\\boxed{", "a
 for loop in loops:
     for start in ("", "The answer is ", "\\boxed{"):
         assert not grade(start + loop * (1_000_000 // len(loop)), "4").correct
-hard = ["9^{9^{9^{9}}}", "9^" * 190 + "9", "(" * 199 + "9" + ")" * 199, "-" * 390 + "9", "(a+b+c+d)^{12}" * 25, "1e999^999"]
+hard = ["9^{9^{9^{9}}}", "9^" * 190 + "9", "(" * 199 + "9" + ")" * 199, "-" * 390 + "9", "(a+b+c+d)^{12}" * 25]
 hard += ["1/((a+b+c)*" * 25 + "x" + "+1)" * 25, "2^" * 150 + "x", "\\sqrt{7^{1400}+2}" * 20, "1\\pm 1," * 55, "1/0"]
+hard += ["1e999^999", "0^0"]
 for answer in hard:
     assert grade("\\boxed{" + answer + "}", answer).correct and canonical(answer) != "4"
 assert not {"sympy", "numpy", "pandas"} & sys.modules.keys()
