@@ -101,33 +101,32 @@ def test_gold_answers_as_data_sets_write_them(tmp_path, row, gold):
     assert pairs(load_text(tmp_path, "p.jsonl", f'{{"problem": "Q", {row}}}\n\n')) == {"Q": gold}
 
 
-@pytest.mark.parametrize(
-    ("name", "text", "message"),
-    [
-        ("p.xlsx", "", "must end in"),
-        ("p.jsonl", "\n", "holds no problems"),
-        ("p.jsonl", '{"question": "Q", "answer": 1}\n{"question": "R', "line 2"),
-        ("p.jsonl", '{"text": "Q", "answer": 1}', "record 1: no question column"),
-        ("p.jsonl", '{"question": "Q", "answer": null}', "the answer is missing"),
-        ("p.jsonl", '{"question": "Q", "answer": NaN}', "the answer is missing"),
-        ("p.jsonl", '{"question": "Q", "answer": [1, 2]}', "must be text or a number"),
-        ("p.jsonl", '{"question": "Q", "solution": "%s"}' % ("so we add 2 " * 9), "worked solution"),
-        ("p.json", "[1]", "expected an object"),
-        ("p.json", "[" * 100_000, "Cannot read"),
-        ("p.parquet", "not Parquet", "Cannot read"),
-        ("p.csv", "a,b\n1,2\n", "no header"),
-        ("p.csv", "question,answer\nQ,1\n,2\n", "line 3: the question is missing"),
-        ("p.csv", "question,answer\nQ,1,250\n", "line 2 has more cells"),
-        ("p.csv", 'question,answer\n"Q,1\nR,2\n', "Cannot read"),
-        ("p.csv", "question;answer\nQ;2,5\n", "decimal comma"),
-        ("p.csv", "question,answer\nQ,(7)\n", "negative number"),
-        ("p.csv", "question,answer\nQ,#DIV/0!\n", "the answer is missing"),
-        ("p.csv", "question,answer\nQ,1\nQ,2\n", "line 3: an earlier problem"),
-        ("p.csv", "id,question,answer\n1,Q,1\n1,R,1\n", "line 3: an earlier problem"),
-        ("p.csv", "question,answer\né,1\n".encode("cp1252"), "Save it as UTF-8"),
-    ],
-    ids=lambda value: str(value)[:30],
-)
+BAD_FILES = [
+    ("p.xlsx", "", "must end in"),
+    ("p.jsonl", "\n", "holds no problems"),
+    ("p.jsonl", '{"question": "Q", "answer": 1}\n{"question": "R', "line 2"),
+    ("p.jsonl", '{"text": "Q", "answer": 1}', "record 1: no question column"),
+    ("p.jsonl", '{"question": "Q", "answer": null}', "the answer is missing"),
+    ("p.jsonl", '{"question": "Q", "answer": NaN}', "the answer is missing"),
+    ("p.jsonl", '{"question": "Q", "answer": [1, 2]}', "must be text or a number"),
+    ("p.jsonl", '{"question": "Q", "solution": "%s"}' % ("so we add 2 " * 9), "worked solution"),
+    ("p.json", "[1]", "expected an object"),
+    ("p.json", "[" * 100_000, "Cannot read"),
+    ("p.parquet", "not Parquet", "Cannot read"),
+    ("p.csv", "a,b\n1,2\n", "no header"),
+    ("p.csv", "question,answer\nQ,1\n,2\n", "line 3: the question is missing"),
+    ("p.csv", "question,answer\nQ,1,250\n", "line 2 has more cells"),
+    ("p.csv", 'question,answer\n"Q,1\nR,2\n', "Cannot read"),
+    ("p.csv", "question;answer\nQ;2,5\n", "decimal comma"),
+    ("p.csv", "question,answer\nQ,(7)\n", "negative number"),
+    ("p.csv", "question,answer\nQ,#DIV/0!\n", "the answer is missing"),
+    ("p.csv", "question,answer\nQ,1\nQ,2\n", "line 3: an earlier problem"),
+    ("p.csv", "id,question,answer\n1,Q,1\n1,R,1\n", "line 3: an earlier problem"),
+    ("p.csv", "question,answer\né,1\n".encode("cp1252"), "Save it as UTF-8"),
+]
+
+
+@pytest.mark.parametrize(("name", "text", "message"), BAD_FILES, ids=lambda value: str(value)[:30])
 def test_a_bad_file_names_the_cause(tmp_path, name, text, message):
     with pytest.raises(SamplingError, match=message):
         load_text(tmp_path, name, text)
