@@ -34,6 +34,8 @@ class Prompter:
             message = {"role": "user", "content": text}
             text = self.tokenizer.apply_chat_template([message], tokenize=False, add_generation_prompt=True)
         tokens = self.encode(text)
+        if not tokens:
+            raise SamplingError(f"{self.tokenizer.name_or_path} has no tokenizer files. Set the tokenizer.")
         bos = self.tokenizer.bos_token_id
         if not self.template.chat and self.tokenizer.encode("")[:1] == [bos] != tokens[:1]:
             tokens = [bos, *tokens]

@@ -14,6 +14,8 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from llm_eval.errors import SamplingError
 
+TokenId = Annotated[int, Field(ge=0, lt=2**31)]
+
 
 class ChainId(NamedTuple):
     problem: str
@@ -29,7 +31,7 @@ class Piece(BaseModel):
     keep: int
     text: str
     ending: Literal["eos", "stop"] | None
-    ids: list[Annotated[int, Field(ge=0, lt=2**31)]]
+    ids: list[TokenId]
 
 
 class Cut(BaseModel):

@@ -46,7 +46,11 @@ class LocalEngine:
     def load(cls, settings: Sampling, decode: Decode, eos: int | None = None) -> Self:
         """Load the model: on a GPU in its own precision, and on a CPU in float32, which is the fast one there."""
         device, dtype = ("cuda", "auto") if torch.cuda.is_available() else ("cpu", torch.float32)
-        return cls(load_pretrained(AutoModelForCausalLM, settings.model, dtype=dtype).to(device), settings, decode, eos)
+        model = load_pretrained(AutoModelForCausalLM, settings.model, dtype=dtype)
+        try:
+            return cls(model.to(device), settings, decode, eos)
+        except torch.OutOfMemoryError as error:
+            raise SamplingError(f"{settings.model} does not fit in the GPU's free memory.") from error
 
     def run(self, work: Workload) -> None:
         context = getattr(self._model.config, "max_position_embeddings", work.longest)

@@ -14,6 +14,7 @@ from pydantic import BaseModel, ValidationError
 
 from llm_eval.engines import Completion, Job, Request, Workload, advance, started
 from llm_eval.errors import IncompleteRunError, SamplingError, printable
+from llm_eval.records import TokenId
 from llm_eval.settings import Sampling, without_credentials
 
 BACK_OFF = tenacity.wait_random_exponential(multiplier=1, max=60)
@@ -44,7 +45,7 @@ class _Meta(BaseModel):
 
 
 class _Reply(BaseModel):
-    output_ids: list[int] = []
+    output_ids: list[TokenId] = []
     meta_info: _Meta
 
 
@@ -118,10 +119,11 @@ class SGLangEngine:
 
     def _check_model(self) -> None:
         """SGLang answers to any model name, so ask which one it serves."""
+        briefly = self._retrying().copy(stop=tenacity.stop_after_attempt(3))  # A mistyped address should fail soon.
         try:
-            response = self._send("GET", "/get_model_info")  # The only name that the router knows.
+            response = briefly(self._send, "GET", "/get_model_info")  # The only name that the router knows.
         except _RefusedError:
-            response = self._send("GET", "/model_info")
+            response = briefly(self._send, "GET", "/model_info")
         try:
             info = response.json()
             names = [str(info["model_path"]), str(info.get("served_model_name"))]

@@ -163,6 +163,13 @@ def test_a_budget_past_the_context_is_refused(local, tmp_path):
     assert "resume" not in str(caught.value)
 
 
+@pytest.mark.parametrize("architecture", ["llama", "qwen2"])
+def test_a_folder_of_weights_alone_is_refused(local, tmp_path, architecture):
+    tiny(architecture).save_pretrained(tmp_path / "bare")
+    with pytest.raises(SamplingError, match="tokenizer"):
+        sample(local(model=str(tmp_path / "bare"), template="worked"), tmp_path / "run", progress=False)
+
+
 def test_nan_is_a_failure_and_not_a_token():
     model = tiny()
     model.lm_head.weight.data[7] = torch.nan
