@@ -105,6 +105,8 @@ def _distinct(column: pd.Series) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
     """Codes into the distinct values, -1 where missing."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.dtype.categories
+    if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
+        column = column.map(lambda value: str(value) if isinstance(value, bool) else value)  # or True would be 1
     try:
         codes, values = column.factorize()
     except (TypeError, NotImplementedError):

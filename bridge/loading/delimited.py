@@ -38,12 +38,17 @@ def read_delimited(path: Path) -> pd.DataFrame:
             strings_can_be_null=True,
         ),
     )
+    if table.num_rows and "\n" in str(table.columns[-1][-1]) and not _ends_in_quote(path):
+        raise InputError(f'row {skip + 1 + table.num_rows} opens a quote (") that is never closed')
     frame: pd.DataFrame = table.select([index for index, name in enumerate(header) if name]).to_pandas()
     frame.index += skip + 2
     for index, (_, cells) in enumerate(frame.items()):
         if cells.dtype == "str" and cells.str.startswith("'").any():
             frame.isetitem(index, cells.mask(cells.str.match(f"'{_FORMULA}"), cells.str[1:]).array)
-    return frame.dropna(how="all")
+    # Files that were joined with `cat` repeat their header.
+    known = [index for index, name in enumerate(frame.columns) if standard_name(name) in _KNOWN]
+    repeats = frame.iloc[:, known].eq(frame.columns[known], axis="columns").all(axis="columns")
+    return frame[~repeats].dropna(how="all")
 
 
 def to_delimited(frame: pd.DataFrame, separator: str) -> str:
@@ -60,6 +65,13 @@ def _quoted(column: pd.Series) -> pd.Series:
     return cells.mask(cells.str.match(_FORMULA) & ~cells.str.fullmatch(_NUMBER), "'" + cells)
 
 
+def _ends_in_quote(path: Path) -> bool:
+    """Arrow lets a quote that is left open take in the rest of the file, rows and all."""
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 4096, 0))
+        return file.read().rstrip().endswith(b'"')
+
+
 def _find_header(path: Path) -> tuple[int, str, list[str]]:
     """The lines above the header, the separator, and the names: of the first line that names two known columns."""
     with path.open(encoding="utf-8-sig") as file:
@@ -68,6 +80,8 @@ def _find_header(path: Path) -> tuple[int, str, list[str]]:
         if len(line) < csv.field_size_limit():
             header = [name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
             if len(_KNOWN.intersection(map(standard_name, header))) >= 2:
+                if not line.endswith("\n"):
+                    raise InputError("the table has no rows")
                 return skip, separator, header
     first = next((line.strip() for line in lines if line.strip()), None)
     if first is None:

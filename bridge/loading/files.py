@@ -38,8 +38,8 @@ def read(path: str | Path) -> pd.DataFrame:
     try:
         frame = _read_run(path) if path.is_dir() else _read_file(path)
         return validate_accuracies(frame) if is_accuracy_table(frame) else validate(frame)
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: this is not UTF-8 text; save it as UTF-8") from error
+    except UnicodeError as error:
+        raise InputError(f"{path}: this is not valid UTF-8 text ({error})") from error
     except (InputError, pa.ArrowException) as error:
         raise InputError(f"{path}: {error}") from error
 

@@ -134,6 +134,7 @@ def test_repeats_are_found_where_the_key_would_overflow():
         "Results, by problem\n\n" + CLEAN + ",,,,\n\n  \n",
         CLEAN.replace("problem,budget", " Problem ,BUDGET").replace("true", "TRUE").replace("false", "No"),
         CLEAN.replace("\n", ",\n"),
+        CLEAN.replace("\n7,", "\nproblem,budget,answer,correct,score\n7,"),
         CLEAN.replace("1024", '"1,024"'),
         "sep=;\n" + CLEAN.replace(",", ";").replace("0.25", "0,25").replace("-1.5", "-1,5").replace("3.1", "3,1"),
     ],
@@ -149,10 +150,15 @@ def test_files_as_people_save_them(saved, content):
     }
 
 
+def test_the_last_cell_may_have_several_lines(saved):
+    assert read(saved('problem,correct,text\na,1,"x\ny"\n'))["text"].tolist() == ["x\ny"]
+
+
 def test_json_lines_keep_each_values_own_type(saved):
-    answers = [18, 18.0, "18", "007", None, 2**70 + 1]
+    answers = [18, 18.0, "18", "007", None, 2**70 + 1, True, 1]
     lines = "\n\n".join(json.dumps({"problem": 1, "answer": answer, "correct": 1}) for answer in answers)
-    assert values(read(saved(lines, "t.jsonl"))["answer"]) == ["18", "18", "18", "007", None, str(2**70 + 1)]
+    expected = ["18", "18", "18", "007", None, str(2**70 + 1), "True", "1"]
+    assert values(read(saved(lines, "t.jsonl"))["answer"]) == expected
 
 
 def test_a_long_integer_survives_beside_a_missing_answer(saved):
@@ -168,6 +174,9 @@ def test_a_long_integer_survives_beside_a_missing_answer(saved):
         ("t.csv", "id,ok\n1,true\n", "no header.*id,ok"),
         ("t.csv", "Title\nproblem,correct\na,true\n\nb,perhaps\n", "row 5: 'perhaps'"),
         ("t.csv", "problem,answer,correct\na,1,000,true\n", "Expected 3 columns, got 4"),
+        ("t.csv", 'problem,correct,answer\na,1,"7\nb,0,2\n', "row 2 opens a quote"),
+        ("t.csv", "problem,correct", "no rows"),
+        ("t.jsonl", r'{"problem": "\ud83d", "correct": true}', "UTF-8"),
         ("t.csv", CLEAN.encode("utf-16"), "UTF-8"),
         ("t.jsonl", '{"problem": 1, "correct": true}\n{"problem": 1, "cor', "line 2 is not JSON"),
         ("t.jsonl", "[1]", "line 1 is not a JSON object"),
