@@ -60,7 +60,7 @@ def study(
         out=page,
         title=settings.title,
         level=settings.level,
-        settings={simulated["run"].iloc[0]: settings.simulation.model_dump()},
+        settings={simulated["run"].iloc[0]: settings.simulation.model_dump(exclude={"greedy"})},
     )
 
 
