@@ -30,6 +30,11 @@ class Findings:
     def measured(self) -> pd.DataFrame:
         return self.curves[self.metric]
 
+    @property
+    def problem_counts(self) -> set[int]:
+        """More than one where the budgets, or the baseline's, were not all sampled on as many problems."""
+        return {*self.measured["problems"], *([] if self.greedy is None else self.greedy["problems"])}
+
 
 def investigate(run: Run, level: float) -> Findings:
     metrics = ["majority", "pass"] if "answer" in run.samples else ["pass"]

@@ -113,6 +113,7 @@ def test_stars_are_the_forecasts_and_rings_the_truth(simulated):
         (votes(budget=[0, 0, 4, 4] * 3), "Accuracy against samples, at T = 4"),
         (votes(budget=[1, 2, 3, 4] * 3), "Accuracy against budget"),
         (votes(budget=[4] * 10 + [8] * 2), "cannot be compared"),
+        (pd.concat([votes(run="a", budget=4), votes(run="greedy", budget=[4] * 10 + [8] * 2)]), "cannot be compared"),
     ],
 )
 def test_thin_tables_get_a_report_that_says_what_is_missing(samples, words, tmp_path):
