@@ -10,14 +10,13 @@ import numpy as np
 
 from bridge.arrays import Floats, Ints
 from bridge.errors import InputError
-from bridge.forecasting.contract import Question, Surface
+from bridge.forecasting.contract import UNLIMITED, Question, Surface
 from bridge.forecasting.laws import POINTS_NEEDED, Algorithm3, VoteLaw
 from bridge.forecasting.lengths import expected_tokens, mode_of
 from bridge.measuring.cells import Cells
 from bridge.measuring.curves import METRICS
 
 REFITS = 100
-_UNLIMITED = 1e9  # Stands for N = infinity, whose exponentials would be 0 / 0.
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ def no_gain(cells: Cells, question: Question) -> Surface:
     points = _measure(cells, question.metric, np.unique(np.minimum.outer(question.ns, cells.depth[steps])))
     place = {point: index for index, point in enumerate(zip(points.budgets, points.ns, strict=True))}
     nearest = [
-        [place[cells.budgets[step], min(n, cells.depth[step])] for n in (*question.ns, _UNLIMITED)] for step in steps
+        [place[cells.budgets[step], min(n, cells.depth[step])] for n in (*question.ns, UNLIMITED)] for step in steps
     ]
     return _with_band(lambda values: values[np.array(nearest)], points, question.level)
 
@@ -53,7 +52,7 @@ def algorithm3(cells: Cells, question: Question) -> Surface:
 
 
 def algorithm3_on_points(points: Points, budgets: Floats, ns: Ints, level: float) -> Surface:
-    asked = (*ns.tolist(), _UNLIMITED)
+    asked = (*ns.tolist(), UNLIMITED)
     measured = np.unique(points.budgets)
     if len(measured) < POINTS_NEEDED and np.isin(budgets, measured).all():
 

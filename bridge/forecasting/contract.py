@@ -7,6 +7,9 @@ from bridge.arrays import Floats, Ints
 from bridge.measuring.cells import Cells
 
 
+UNLIMITED = 1e9  # Stands for N = infinity.
+
+
 @dataclass(frozen=True)
 class Question:
     budgets: Ints
@@ -24,6 +27,14 @@ class Surface:
     high: Floats
     ceiling: Floats  # For each budget, the limit as N grows.
     notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What a model of N expects at one sampled budget."""
+
+    values: Floats  # (problem, N)
+    variance: Floats  # Of the mean over the problems, at each N.
 
 
 Method = Callable[[Cells, Question], Surface]

@@ -10,6 +10,7 @@ import pandas as pd
 from bridge import arguments
 from bridge.arrays import Floats, Ints
 from bridge.errors import InputError
+from bridge.forecasting.auto import auto
 from bridge.forecasting.baselines import Points, algorithm3, algorithm3_on_points, no_gain
 from bridge.forecasting.contract import Method, Question, Surface
 from bridge.forecasting.lengths import expected_tokens
@@ -17,7 +18,7 @@ from bridge.loading import is_accuracy_table, validate, validate_accuracies
 from bridge.measuring.cells import NO_BUDGET, Cells, budget_column, for_each_run, stack_runs
 from bridge.measuring.curves import METRICS
 
-METHODS: dict[str, Method] = {"algorithm3": algorithm3, "no-gain": no_gain}
+METHODS: dict[str, Method] = {"auto": auto, "algorithm3": algorithm3, "no-gain": no_gain}
 MOST_CELLS = 100_000
 
 

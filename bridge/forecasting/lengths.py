@@ -1,12 +1,90 @@
+"""How long the reasoning runs: the chains still going at each budget, and the tokens that a budget will use."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
 import numpy as np
+from scipy.special import ndtr, ndtri
 
 from bridge.arrays import Floats, Ints
 from bridge.measuring.cells import Cells
+
+CHAIN_MODES = ("capped", "forced", "steps")
+# One over the standard deviation of log length, in the recorded chains, and how firmly it is held.
+USUAL_STEEPNESS, STEEPNESS_WEIGHT = 1.3, 0.05
 
 
 def mode_of(cells: Cells) -> str | None:
     return str(cells.rows["mode"].iloc[0]) if "mode" in cells.rows else None
 
 
+def unfinished_shares(cells: Cells) -> Floats | None:
+    """The share of each cell's chains that its budget cut short; None where budgets do not cut, or it is unknown."""
+    if mode_of(cells) in ("prompted", "steps") or cells.budgets[-1] <= 0:
+        return None
+    if "finished" in cells.rows and not cells.rows["finished"].hasnans:
+        cut = ~cells.rows["finished"].to_numpy(bool)
+    elif "tokens" in cells.rows and not cells.rows["tokens"].hasnans:
+        cut = (cells.rows["tokens"] >= cells.rows["budget"]).to_numpy(bool)
+    else:
+        return None
+    # Without a mode, budgets that seldom bind may be requests in a prompt, and those change even a finished reply.
+    if mode_of(cells) is None and cut[cells.step[cells.of_row] == 0].mean() < 0.5:
+        return None
+    return np.bincount(cells.of_row, cut) / cells.total
+
+
+@dataclass(frozen=True)
+class Survival:
+    """The share of chains still going at a budget: as measured, and log-normal beyond the longest budget."""
+
+    log_budgets: Floats
+    probits: Floats  # Of the share finished.
+    steepness: float
+
+    @classmethod
+    def fit(cls, budgets: Ints, unfinished: Floats) -> Survival:
+        log_budgets, finished = np.log(budgets[budgets > 0]), (1 - unfinished[budgets > 0]).clip(1e-3, 1 - 1e-6)
+        probits, back = ndtri(finished), log_budgets - log_budgets[-1]
+        # Probit regression through the last point, which trusts recent budgets and middling shares most.
+        weights = np.exp(back / 0.7 - probits**2) / (finished * (1 - finished))
+        rise = (weights * back * (probits - probits[-1])).sum() + STEEPNESS_WEIGHT * USUAL_STEEPNESS
+        return cls(log_budgets, probits, max(rise / ((weights * back**2).sum() + STEEPNESS_WEIGHT), 0))
+
+    def __call__(self, log_budget: Floats) -> Floats:
+        beyond = np.maximum(log_budget - self.log_budgets[-1], 0)
+        return np.asarray(ndtr(-np.interp(log_budget, self.log_budgets, self.probits) - self.steepness * beyond))
+
+
 def expected_tokens(cells: Cells, budgets: Ints) -> Floats:
-    return np.interp(budgets, cells.budgets, cells.column_mean("tokens"))
+    """The mean tokens that one sample generates at each budget; NaN where the table has no counts."""
+    measured = cells.column_mean("tokens")
+    longest = cells.budgets[-1]
+    tokens = np.interp(budgets, cells.budgets, measured)
+    below, above = budgets < cells.budgets[0], budgets > longest
+    if not (below | above).any():
+        return tokens
+    if longest <= 0:
+        return np.where(above, np.nan, tokens)
+
+    if (unfinished := unfinished_shares(cells)) is None:
+        tokens[below] *= (budgets[below] / cells.budgets[0]) ** _elasticity(cells.budgets[:2], measured[:2])
+        tokens[above] *= (budgets[above] / longest) ** _elasticity(cells.budgets[-2:], measured[-2:])
+        return tokens
+    # One more token of budget costs one token for each chain that is still going.
+    going = cells.mean(unfinished)
+    tokens[below] = np.minimum(
+        tokens[below] - going[0] * (cells.budgets[0] - budgets[below]),
+        budgets[below] + max(measured[0] - cells.budgets[0], 0),
+    )
+    path = np.geomspace(longest, budgets[above], 200)
+    tokens[above] += np.trapezoid(Survival.fit(cells.budgets, going)(np.log(path)), path, axis=0)
+    return tokens
+
+
+def _elasticity(budgets: Ints, tokens: Floats) -> float:
+    """The power of the budget that the tokens follow between two budgets; 1 where there are not two."""
+    if len(budgets) < 2 or not (np.r_[budgets, tokens] > 0).all():
+        return 1
+    return float(np.clip(np.log(tokens[1] / tokens[0]) / np.log(budgets[1] / budgets[0]), 0, 1))

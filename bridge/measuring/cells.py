@@ -51,9 +51,9 @@ class Cells:
         """The cells of the budget at this position."""
         return slice(self._starts[step], self._starts[step + 1])
 
-    def mean(self, values: Floats) -> Floats:
+    def mean(self, values: Floats, weights: Floats | None = None) -> Floats:
         """Average one value for each cell over the problems of each budget."""
-        return np.bincount(self.step, values) / self.problems
+        return np.bincount(self.step, values if weights is None else values * weights) / np.bincount(self.step, weights)
 
     def column_mean(self, name: str) -> Floats:
         """A column's mean at each budget, with every problem counting the same; NaN where it is unknown."""
@@ -64,7 +64,14 @@ class Cells:
         count = np.bincount(self.of_row, known)
         by_cell = np.bincount(self.of_row, np.where(known, values, 0)) / np.maximum(count, 1)
         with np.errstate(invalid="ignore"):
-            return np.bincount(self.step, by_cell) / np.bincount(self.step, count > 0)
+            return self.mean(by_cell, np.minimum(count, 1.0))
+
+    @cached_property
+    def greedy(self) -> bool:
+        """Whether the run was decoded at temperature 0, so that more samples would be copies."""
+        return "temperature" in self.rows and bool(
+            (pd.to_numeric(self.rows["temperature"], errors="coerce") == 0).all()
+        )
 
     @cached_property
     def answers(self) -> Answers:

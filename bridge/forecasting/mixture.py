@@ -1,0 +1,82 @@
+"""Empirical Bayes over kinds of problem, after Efron's g-modelling (Biometrika 2016).
+
+Each problem is one of a fixed list of kinds. The log-shares of the kinds are `base + basis @ theta`, with a standard
+normal prior on theta: a few problems leave the shares near the base, and many move them wherever the basis allows.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from bridge.arrays import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Mixture:
+    likelihood: Floats  # (pattern, kind): the chance of what was seen, up to a factor for each pattern.
+    copies: Ints  # How many problems show each pattern.
+    base: Floats
+    basis: Floats
+
+    def shares(self, theta: Floats) -> Floats:
+        return softmax(self.base + theta @ self.basis.T, axis=-1)
+
+    def log_density(self, theta: Floats) -> Floats:
+        fit = np.log(self.shares(theta) @ self.likelihood.T + 1e-300) @ self.copies
+        return np.asarray(fit - (theta**2).sum(axis=-1) / 2)
+
+    def posterior(self, theta: Floats) -> Floats:
+        """Each pattern's chance of being each kind."""
+        joint = self.likelihood * self.shares(theta) + 1e-300
+        return np.asarray(joint / joint.sum(axis=1, keepdims=True))
+
+    def fit(self) -> Fit:
+        """Newton's method, and Laplace's approximation at the mode."""
+        theta = np.zeros(self.basis.shape[1])
+        for _ in range(100):
+            shares, posterior = self.shares(theta), self.posterior(theta)
+            centred = self.basis - shares @ self.basis
+            scores = posterior @ centred
+            unexplained = self.copies.sum() * shares - self.copies @ posterior
+            curvature, axes = np.linalg.eigh((scores.T * self.copies) @ scores + (centred.T * unexplained) @ centred)
+            curvature = np.maximum(curvature, 0) + 1  # A mixture's likelihood is not concave everywhere.
+            gradient = self.copies @ scores - theta
+            step = axes @ (gradient @ axes / curvature)
+            if gradient @ step < 1e-3:
+                break
+            trials = theta + np.outer(0.5 ** np.arange(12), step)
+            theta = trials[self.log_density(trials).argmax()]
+        log_evidence = float(self.log_density(theta) - np.log(curvature).sum() / 2)
+        return Fit(self, theta, axes / np.sqrt(curvature), log_evidence)
+
+
+@dataclass(frozen=True)
+class Fit:
+    mixture: Mixture
+    mode: Floats
+    spread: Floats  # Its product with its transpose is theta's covariance.
+    log_evidence: float
+
+    def draw_shares(self, pairs: int, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """Shares of the kinds from the posterior, with importance weights, truncated as in Ionides (2008)."""
+        normal = rng.standard_normal((pairs, len(self.mode)))
+        normal = np.r_[normal, -normal]
+        theta = self.mode + normal @ self.spread.T
+        weights = softmax(self.mixture.log_density(theta) + (normal**2).sum(axis=1) / 2)
+        weights = np.minimum(weights, len(weights) ** -0.5)
+        return self.mixture.shares(theta), weights / weights.sum()
+
+
+def closeness(positions: Floats, reach: float) -> Floats:
+    """The covariance of a smooth function of unit size."""
+    return np.asarray(np.exp(-(((positions[:, None] - positions) / reach) ** 2) / 2))
+
+
+def leading_basis(covariance: Floats, share: float) -> Floats:
+    """A basis with this covariance, less the directions that have under `share` of the largest one's variance."""
+    variances, axes = np.linalg.eigh(covariance)
+    kept = variances > share * variances.max()
+    return np.asarray(axes[:, kept] * np.sqrt(variances[kept]))
