@@ -1,35 +1,50 @@
 """What accuracy will T thinking tokens and N samples buy, and what is the cheapest way to get it?"""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-from bridge.errors import InputError
+from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bridge.forecasting.backtest import Backtest, backtest
-    from bridge.forecasting.forecast import Forecast, forecast
-    from bridge.forecasting.laws import Algorithm3
-    from bridge.loading import read, write
-    from bridge.measuring.curves import curves
+    from bridge.errors import InputError as InputError
+    from bridge.forecasting.backtest import Backtest as Backtest
+    from bridge.forecasting.backtest import backtest as backtest
+    from bridge.forecasting.forecast import Forecast as Forecast
+    from bridge.forecasting.forecast import forecast as forecast
+    from bridge.forecasting.laws import Algorithm3 as Algorithm3
+    from bridge.loading import read as read
+    from bridge.loading import write as write
+    from bridge.measuring.comparison import compare as compare
+    from bridge.measuring.curves import curves as curves
+    from bridge.measuring.diagnosis import Diagnosis as Diagnosis
+    from bridge.measuring.diagnosis import diagnose as diagnose
+    from bridge.planning.offers import Prices as Prices
+    from bridge.planning.plan import Plan as Plan
+    from bridge.planning.plan import plan as plan
+    from bridge.reporting import report as report
+    from bridge.studies import study as study
 
 # Each name loads on first use, so that `ttc --help` does not wait for pandas.
-_HOMES = {
-    "Algorithm3": "forecasting.laws",
-    "Backtest": "forecasting.backtest",
-    "Forecast": "forecasting.forecast",
-    "backtest": "forecasting.backtest",
-    "curves": "measuring.curves",
-    "forecast": "forecasting.forecast",
-    "read": "loading",
-    "write": "loading",
+_EXPORTS = {
+    "errors": ("InputError",),
+    "forecasting.backtest": ("Backtest", "backtest"),
+    "forecasting.forecast": ("Forecast", "forecast"),
+    "forecasting.laws": ("Algorithm3",),
+    "loading": ("read", "write"),
+    "measuring.comparison": ("compare",),
+    "measuring.curves": ("curves",),
+    "measuring.diagnosis": ("Diagnosis", "diagnose"),
+    "planning.offers": ("Prices",),
+    "planning.plan": ("Plan", "plan"),
+    "reporting": ("report",),
+    "studies": ("study",),
 }
-__all__ = ["Algorithm3", "Backtest", "Forecast", "InputError", "backtest", "curves", "forecast", "read", "write"]
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = sorted(_HOMES)
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _HOMES:
-        raise AttributeError(f"module 'bridge' has no attribute {name!r}")
-    return getattr(import_module(f"bridge.{_HOMES[name]}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

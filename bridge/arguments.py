@@ -43,10 +43,15 @@ def budgets(budget: Several) -> Ints:
     return whole_numbers("budget", budget, least=0, most=LARGEST_BUDGET)
 
 
-def share(name: str, value: float) -> float:
-    if not isinstance(value, Real) or not 0 < value < 1:
-        raise InputError(f"`{name}` must lie between 0 and 1, such as 0.9, not {value!r}.")
-    return float(value)
+def number(name: str, asked: float) -> float:
+    """One amount: not negative, and finite."""
+    return float(numbers(name, [asked], least=0, most=LARGEST_BUDGET)[0])
+
+
+def share(name: str, asked: float, *, up_to_one: bool = False) -> float:
+    if not isinstance(asked, Real) or not (0 < asked < 1 or (up_to_one and asked == 1)):
+        raise InputError(f"`{name}` must lie between 0 and 1, such as 0.9, not {asked!r}.")
+    return float(asked)
 
 
 def choice(name: str, asked: str, options: Mapping[str, Option]) -> Option:

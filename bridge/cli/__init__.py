@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bridge.cli import analysis, producing, studies
+from bridge.cli import analysis, planning, producing, studies
 from bridge.cli.failures import ExplainingGroup
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ app = typer.Typer(
 app.add_typer(studies.commands)
 app.add_typer(producing.commands)
 app.add_typer(analysis.commands)
+app.add_typer(planning.commands)
 
 
 def _print_version(asked: bool) -> None:

@@ -1,21 +1,23 @@
 """Commands that read samples and print a table."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option, Typer
+from typer import Argument, Option, Typer
 
 import bridge
 from bridge.cli.options import Json, Level, Metric, Source, integers
 from bridge.cli.printing import show
 
 commands = Typer()
+Counts = Annotated[str | None, Option("--n", metavar="N,N,...", help="By default powers of two, and all.")]
 
 
 @commands.command()
 def curves(
     path: Source,
     metric: Metric = "majority",
-    n: Annotated[str | None, Option("--n", metavar="N,N,...", help="By default powers of two, and all.")] = None,
+    n: Counts = None,
     level: Level = 0.9,
     as_json: Json = False,
 ) -> None:
@@ -23,8 +25,7 @@ def curves(
 
     Example: `ttc curves runs/pilot --metric pass --n 1,8`
     """
-    counts = None if n is None else integers(n, "--n")
-    table = bridge.curves(bridge.read(path), metric=metric, n=counts, level=level)
+    table = bridge.curves(bridge.read(path), metric=metric, n=integers(n, "--n"), level=level)
     caption = f"Accuracy ({metric}), with {100 * level:g}% intervals for other problems like these"
     show(table, as_json=as_json, caption=caption)
 
@@ -43,8 +44,7 @@ def forecast(
 
     Example: `ttc forecast runs/pilot --n 256 --budget 8192`
     """
-    counts = integers(n, "--n")
-    budgets = None if budget is None else integers(budget, "--budget")
+    counts, budgets = integers(n, "--n"), integers(budget, "--budget")
     result = bridge.forecast(bridge.read(path), n=counts, budget=budgets, metric=metric, method=method, level=level)
     caption = f"Forecast accuracy ({metric}) by {result.method}, with {100 * level:g}% intervals for these problems"
     show(result.table, as_json=as_json, caption=caption, notes=result.notes)
@@ -68,3 +68,40 @@ def backtest(
     result = bridge.backtest(bridge.read(path), metric=metric, level=level, hide=hide)
     caption = f"Forecasts of hidden cells ({metric}), with {100 * level:g}% intervals"
     show(result.cells if cells else result.summary, as_json=as_json, caption=caption, notes=result.notes)
+
+
+@commands.command()
+def compare(
+    first: Source,
+    second: Annotated[Path | None, Argument(metavar="[PATH]", help="The other run, unless PATH holds both.")] = None,
+    metric: Metric = "majority",
+    n: Counts = None,
+    level: Level = 0.9,
+    as_json: Json = False,
+) -> None:
+    """Compare two runs, problem by problem.
+
+    Example: `ttc compare runs/greedy runs/sampled`
+    """
+    tables = [bridge.read(path) for path in (first, second) if path is not None]
+    table = bridge.compare(*tables, metric=metric, n=integers(n, "--n"), level=level)
+    caption = f"Accuracy ({metric}): the second less the first, with {100 * level:g}% intervals for other problems"
+    show(table, as_json=as_json, caption=caption)
+
+
+@commands.command()
+def diagnose(
+    path: Source,
+    problems: Annotated[bool, Option("--problems", help="List the lost problems, in place of the summary.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Show why the vote's curve flattens.
+
+    Example: `ttc diagnose runs/pilot --problems`
+    """
+    result = bridge.diagnose(bridge.read(path))
+    if problems:
+        show(result.problems, as_json=as_json, caption="Problems that the vote of all their samples does not win")
+    else:
+        caption = "More votes will not win the misled problems, whose most common answer is wrong. A verifier could gain the gap."
+        show(result.summary, as_json=as_json, caption=caption)

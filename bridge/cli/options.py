@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, overload
 
 from typer import Argument, Option
 
@@ -25,8 +25,14 @@ Assignments = Annotated[
 ]
 
 
-def integers(text: str, option: str) -> list[int]:
+@overload
+def integers(text: str, option: str) -> list[int]: ...
+@overload
+def integers(text: None, option: str) -> None: ...
+def integers(text: str | None, option: str) -> list[int] | None:
     """The numbers of a list such as "1,8,64". "1,000" is refused, not read as 1 and 0."""
+    if text is None:
+        return None
     parts = text.replace(",", " ").split()
     if not parts or not all(re.fullmatch(r"0|[1-9][0-9]{0,14}", part) for part in parts):
         raise InputError(f"{option} takes whole numbers with commas between them, such as 64,1000; got {text!r}")

@@ -10,7 +10,11 @@ import typer
 if TYPE_CHECKING:
     import pandas as pd
 
-SHARES = {"value", "low", "high", "truth", "ceiling", "unfinished", "coverage", "error"}  # printed as per cents
+# Columns printed as per cents.
+SHARES = {
+    *("value", "low", "high", "truth", "ceiling", "unfinished", "coverage", "error", "probability"),
+    *("first", "second", "difference", "vote", "pass", "gap", "misled", "tied", "unanswered", "wrong", "right"),
+}
 
 
 def plain(text: object, *, keep: str = "") -> str:
@@ -39,9 +43,15 @@ def show(table: "pd.DataFrame", *, as_json: bool = False, caption: str = "", not
         note(f"Note: {message}")
 
 
+def show_line(caption: str, line: str) -> None:
+    typer.echo(f"\n{caption}\n  {plain(line)}")
+
+
 def _aligned(table: "pd.DataFrame") -> str:
     from rich.cells import cell_len
 
+    if table.empty:
+        return "(none)"
     columns = []
     for name, values in table.dropna(axis="columns", how="all").to_dict("list").items():
         cells = [plain(name), *(_cell(str(name), _finite(value)) for value in values)]

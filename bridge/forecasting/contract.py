@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from bridge.arrays import Floats, Ints
 from bridge.measuring.cells import Cells
 
-
 UNLIMITED = 1e9  # Stands for N = infinity.
 
 

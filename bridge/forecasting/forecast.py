@@ -15,7 +15,7 @@ from bridge.forecasting.baselines import Points, algorithm3, algorithm3_on_point
 from bridge.forecasting.contract import Method, Question, Surface
 from bridge.forecasting.lengths import expected_tokens
 from bridge.loading import is_accuracy_table, validate, validate_accuracies
-from bridge.measuring.cells import NO_BUDGET, Cells, budget_column, for_each_run, stack_runs
+from bridge.measuring.cells import NO_BUDGET, Cells, budget_column, for_each_run, stack_notes, stack_runs
 from bridge.measuring.curves import METRICS
 
 METHODS: dict[str, Method] = {"auto": auto, "algorithm3": algorithm3, "no-gain": no_gain}
@@ -82,8 +82,8 @@ def forecast(
         raise InputError(
             f"The method {method!r} needs single samples, and this table has only accuracies. Use 'algorithm3' on it."
         )
-    notes = [f"{run}: {note}" if len(runs) > 1 else note for run, (_, notes) in runs.items() for note in notes]
-    return Forecast(stack_runs({run: table for run, (table, _) in runs.items()}), tuple(notes), method)
+    notes = stack_notes({run: notes for run, (_, notes) in runs.items()})
+    return Forecast(stack_runs({run: table for run, (table, _) in runs.items()}), notes, method)
 
 
 def asked_budgets(cells: Cells, budget: arguments.Several | None) -> Ints:
@@ -100,24 +100,21 @@ def _from_samples(
     budgets = asked_budgets(cells, budget)
     _require_few(len(budgets) * len(ns))
     surface = predict(cells, Question(budgets, ns, metric, level))
-    return _table(surface, pd.Series(budget_column(budgets)), ns, expected_tokens(cells, budgets)), surface.notes
+    return tabulate(surface, budgets, ns, expected_tokens(cells, budgets)), surface.notes
 
 
 def _from_accuracies(
     rows: pd.DataFrame, budget: arguments.Several | None, ns: Ints, level: float
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:
-    if budget is None:
-        budgets = rows["budget"].drop_duplicates().sort_values()
-    else:
-        budgets = pd.Series(
-            arguments.numbers("budget", budget, least=0, most=arguments.LARGEST_BUDGET)
-        ).convert_dtypes()
-    _require_few(len(budgets) * len(ns))
     measured, counts, values = rows[["budget", "n", "value"]].to_numpy(float, na_value=NO_BUDGET).T
+    budgets = np.unique(measured)
+    if budget is not None:
+        budgets = arguments.numbers("budget", budget, least=0, most=arguments.LARGEST_BUDGET)
+    _require_few(len(budgets) * len(ns))
     points = Points(measured, counts, values, redrawn=np.empty((0, len(rows))))
-    surface = algorithm3_on_points(points, budgets.to_numpy(float, na_value=NO_BUDGET), ns, level)
+    surface = algorithm3_on_points(points, budgets, ns, level)
     note = "A table of accuracies does not show its own noise, so there is no interval."
-    return _table(surface, budgets, ns, np.full(len(budgets), np.nan)), (*surface.notes, note)
+    return tabulate(surface, budgets, ns, np.full(len(budgets), np.nan)), (*surface.notes, note)
 
 
 def _require_few(cells: int) -> None:
@@ -125,10 +122,11 @@ def _require_few(cells: int) -> None:
         raise InputError(f"A forecast has at most {MOST_CELLS:,} cells, and this one asks for {cells:,}.")
 
 
-def _table(surface: Surface, budgets: pd.Series, ns: Ints, tokens: Floats) -> pd.DataFrame:
+def tabulate(surface: Surface, budgets: Ints | Floats, ns: Ints, tokens: Floats) -> pd.DataFrame:
+    by_row = budgets.repeat(len(ns))
     return pd.DataFrame(
         {
-            "budget": budgets.repeat(len(ns)).array,
+            "budget": by_row if (by_row % 1).any() else budget_column(by_row.astype(np.int64)),
             "n": np.tile(ns, len(budgets)),
             "value": surface.value.ravel(),
             "low": surface.low.ravel(),

@@ -1,7 +1,17 @@
 """Tables in and out. Everything is checked here, once, so that the statistics can trust what they get."""
 
 from bridge.loading.accuracies import is_accuracy_table, validate_accuracies
-from bridge.loading.files import check_writable, read, read_settings, write
+from bridge.loading.files import check_writable, read, write
+from bridge.loading.runs import read_settings, sampling_command
 from bridge.loading.samples import validate
 
-__all__ = ["check_writable", "is_accuracy_table", "read", "read_settings", "validate", "validate_accuracies", "write"]
+__all__ = [
+    "check_writable",
+    "is_accuracy_table",
+    "read",
+    "read_settings",
+    "sampling_command",
+    "validate",
+    "validate_accuracies",
+    "write",
+]

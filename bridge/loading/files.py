@@ -3,7 +3,6 @@
 import json
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 import pyarrow as pa
@@ -42,21 +41,6 @@ def read(path: str | Path) -> pd.DataFrame:
         raise InputError(f"{path}: this is not valid UTF-8 text ({error})") from error
     except (InputError, pa.ArrowException) as error:
         raise InputError(f"{path}: {error}") from error
-
-
-def read_settings(path: str | Path) -> dict[str, Any]:
-    """What a run folder says was last sampled into it; nothing for a table file.
-
-    How the server was reached is left out, since an address or an argument may hold a key.
-    """
-    import llm_eval
-
-    folder = Path(path).expanduser()
-    if not llm_eval.is_run(folder):
-        return {}
-    settings = llm_eval.read_settings(folder)
-    private = {"server", "server_args", "api", "engine", "concurrency", "timeout", "retries", "run"}
-    return settings.model_dump(exclude=private) | {"template": settings.template_source}
 
 
 def write(frame: pd.DataFrame, path: str | Path) -> None:

@@ -114,3 +114,8 @@ def stack_runs(tables: dict[str | None, pd.DataFrame]) -> pd.DataFrame:
     if None in tables:
         return tables[None]
     return pd.concat(tables, names=["run"]).reset_index("run").reset_index(drop=True)
+
+
+def stack_notes(notes: dict[str | None, tuple[str, ...]]) -> tuple[str, ...]:
+    """Every run's notes, each led by its label where there are several runs."""
+    return tuple(f"{run}: {note}" if len(notes) > 1 else note for run in notes for note in notes[run])

@@ -180,7 +180,7 @@ def _nodes_needed(rivals: sparse.csr_array, at_k: Floats, stake: Floats, most_ti
     """The smallest quadrature that is exact for the possible ties, or errs negligibly for the expected ones."""
     possible = np.minimum(rivals @ (at_k > 0), most_ties)
     log_error = _LOG_RULE_ERROR + 2 * _NODES * np.log(rivals @ at_k + _TINY)[:, None]
-    enough = (2 * _NODES > possible[:, None]) | (log_error + np.log(stake)[:, None] < 0)
+    enough = (possible[:, None] < 2 * _NODES) | (log_error + np.log(stake)[:, None] < 0)
     enough[:, -1] = True
     return _NODES[enough.argmax(axis=1)]
 

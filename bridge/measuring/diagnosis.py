@@ -1,0 +1,78 @@
+"""Why a vote's curve flattens."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bridge.loading import validate
+from bridge.measuring.cells import Cells, budget_column, for_each_run, stack_runs
+from bridge.measuring.majority import leaders, plurality
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    """What `diagnose` found, with all the samples of each problem voting.
+
+    Attributes
+    ----------
+    summary
+        For each `[run,] budget`: `n`, the fewest samples of a problem; the `vote`; `pass`; their `gap`, which a
+        perfect verifier would gain and more votes will not; and the shares of problems that are `misled` (the most
+        common answer is wrong), `tied` (it is wrong and right alike) and `unanswered`.
+    problems
+        Every problem that the vote does not win outright, the most stubborn first: `[run,] budget, problem`; the
+        `cause`; the most common `wrong_answer`, and the shares of samples that give it (`wrong`) and that are `right`.
+    """
+
+    summary: pd.DataFrame
+    problems: pd.DataFrame
+
+
+def diagnose(samples: pd.DataFrame) -> Diagnosis:
+    """Find the problems that more votes will not win, and what a verifier would add.
+
+    Examples
+    --------
+    >>> samples = pd.DataFrame({"problem": [*"aaabbb"], "answer": [*"779799"], "gold": "7"})
+    >>> diagnose(samples).problems[["problem", "cause", "wrong_answer"]].to_numpy().tolist()
+    [['b', 'outvoted', '9']]
+    """
+    runs = for_each_run(validate(samples), Cells)
+    return Diagnosis(*(stack_runs({run: part(cells) for run, cells in runs.items()}) for part in (_summary, _problems)))
+
+
+def _summary(cells: Cells) -> pd.DataFrame:
+    vote, solved = plurality(cells), cells.right > 0
+    answered = np.bincount(cells.answers.cell, minlength=len(cells)) > 0
+    shares = {
+        "vote": vote,
+        "pass": solved,
+        "gap": solved - vote,
+        "misled": answered & (vote == 0),
+        "tied": (vote > 0) & (vote < 1),
+        "unanswered": ~answered,
+    }
+    means = {name: cells.mean(share.astype(float)) for name, share in shares.items()}
+    return pd.DataFrame({"budget": budget_column(cells.budgets), "n": cells.depth, **means})
+
+
+def _problems(cells: Cells) -> pd.DataFrame:
+    answers, vote = cells.answers, plurality(cells)
+    wrong = np.flatnonzero(leaders(cells) & (answers.credit < 1))
+    lost, first = np.unique(answers.cell[wrong], return_index=True)
+    code, votes = np.full(len(cells), -1), np.zeros(len(cells))
+    code[lost], votes[lost] = answers.code[wrong[first]], answers.votes[wrong[first]]
+    table = pd.DataFrame(
+        {
+            "budget": budget_column(cells.budgets[cells.step]),
+            "problem": cells.names[cells.problem],
+            "cause": np.select(
+                [code < 0, vote > 0, cells.right > 0], ["unanswered", "tied", "outvoted"], "never right"
+            ),
+            "wrong_answer": cells.rows["answer"].cat.categories.array.take(code, allow_fill=True),
+            "wrong": votes / cells.total,
+            "right": cells.right / cells.total,
+        }
+    )
+    return table[vote < 1].sort_values(["budget", "wrong"], ascending=[True, False]).reset_index(drop=True)

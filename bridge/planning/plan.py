@@ -1,0 +1,177 @@
+"""Choosing the budget and the number of samples to pay for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from bridge import arguments
+from bridge.errors import InputError
+from bridge.forecasting.contract import Question
+from bridge.forecasting.lengths import mode_of
+from bridge.forecasting.reach import GOOD_SAMPLES, overreach
+from bridge.loading import read, sampling_command, validate
+from bridge.measuring.cells import NO_BUDGET, Cells, for_each_run, stack_notes, stack_runs
+from bridge.measuring.curves import METRICS
+from bridge.planning.offers import Prices, Shop, by_cost, chance_of_reaching, frontier
+
+
+@dataclass(frozen=True)
+class Plan:
+    """What `plan` recommends. Every cost is for one problem.
+
+    Attributes
+    ----------
+    choice
+        One row for each run: the columns of `frontier`, and `next_pilot`, the command that would best test the choice.
+    frontier
+        The settings that no cheaper one matches, from the cheapest up: `[run,] budget, n, value, low, high, tokens`;
+        the expected `cost` of all N samples, in `unit`; `money`, given prices; and the `probability` of reaching the
+        accuracy, given one.
+    unit
+        "tokens", prompt and generated together, or "samples" for a table without token counts.
+    notes
+        Where the choice rests on more than the data supports.
+    """
+
+    choice: pd.DataFrame
+    frontier: pd.DataFrame
+    unit: str
+    notes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class _Goal:
+    limits: dict[str, float]
+    accuracy: float | None
+    probability: float
+    prices: Prices | None
+    budget: arguments.Several | None
+    max_n: int
+    metric: str
+    level: float
+
+
+def plan(
+    samples: pd.DataFrame | str | Path,
+    *,
+    tokens: float | None = None,
+    money: float | None = None,
+    accuracy: float | None = None,
+    probability: float = 0.5,
+    prices: Prices | None = None,
+    budget: arguments.Several | None = None,
+    max_n: int = 1024,
+    metric: str = "majority",
+    level: float = 0.9,
+) -> Plan:
+    """Find the most accurate (T, N) within a limit, or the cheapest that reaches an accuracy.
+
+    Parameters
+    ----------
+    samples
+        A sample table, or its path. From a run folder, the next pilot is a command that tops that folder up.
+    tokens, money
+        The most to spend on each problem, on average. Money needs `prices`.
+    accuracy, probability
+        The accuracy to reach, and how likely that must be. With a limit too, only settings within it are considered.
+    prices
+        With these, "cheapest" is by money.
+    budget
+        The budgets to choose from. The default is those sampled and, given several, 1.5 and 2 times the longest.
+    max_n
+        The most samples to consider.
+    metric, level
+        As in `forecast`.
+
+    Examples
+    --------
+    >>> pilot = pd.DataFrame({"problem": [*"aaaabbbb"], "answer": [*"77797897"], "gold": "7", "tokens": 100})
+    >>> plan(pilot, tokens=350).choice[["n", "cost"]].to_numpy().tolist()
+    [[3.0, 300.0]]
+    """
+    limits = {"cost": ("tokens", tokens), "money": ("money", money)}
+    goal = _Goal(
+        {column: arguments.number(name, limit) for column, (name, limit) in limits.items() if limit is not None},
+        None if accuracy is None else arguments.share("accuracy", accuracy, up_to_one=True),
+        arguments.share("probability", probability),
+        prices,
+        budget,
+        int(arguments.whole_numbers("max_n", max_n, least=1, most=arguments.LARGEST_N)[0]),
+        metric,
+        arguments.share("level", level),
+    )
+    arguments.choice("metric", metric, METRICS)
+    if not goal.limits and accuracy is None:
+        raise InputError(
+            "A plan needs a goal: `tokens` or `money` to spend on each problem, or an `accuracy` to reach."
+        )
+    if money is not None and prices is None:
+        raise InputError("A limit in money needs the prices of prompt tokens and of generated tokens.")
+
+    source = samples if isinstance(samples, str | Path) else None
+    runs = for_each_run(
+        validate(read(samples) if isinstance(samples, str | Path) else samples),
+        lambda rows: _plan_run(Cells(rows), goal, source),
+    )
+    if len(units := {result.unit for result in runs.values()}) > 1:
+        raise InputError(
+            "Some runs have token counts and some have none, so their costs differ in kind. Plan each alone."
+        )
+    choice, front = (stack_runs({run: getattr(r, part) for run, r in runs.items()}) for part in ("choice", "frontier"))
+    return Plan(choice, front, units.pop(), stack_notes({run: result.notes for run, result in runs.items()}))
+
+
+def _plan_run(cells: Cells, goal: _Goal, source: str | Path | None) -> Plan:
+    shop = Shop.open(cells, goal.budget, goal.prices)
+    offers = shop.offers(cells, goal.metric, goal.level, goal.max_n, goal.limits)
+    if goal.accuracy is not None:
+        offers["probability"] = chance_of_reaching(offers, goal.accuracy, goal.level)
+    choice, notes = _choose(_affordable(offers, goal.limits, shop.unit), goal)
+
+    budget, n = choice["budget"].to_numpy(np.int64, na_value=NO_BUDGET), choice["n"].to_numpy()
+    notes += overreach(cells, Question(budget, n, goal.metric, goal.level))
+    if shop.unit == "samples":
+        notes.append("The table has no `tokens` column, so costs and limits count samples, whatever their length.")
+    elif np.isnan(cells.column_mean("prompt_tokens")).any():
+        notes.append("The table has no `prompt_tokens`, so costs leave the prompt out.")
+    command = sampling_command(source, mode_of(cells), *_next_pilot(cells, int(budget[0])))
+    return Plan(choice.assign(next_pilot=command), frontier(offers), shop.unit, tuple(notes))
+
+
+def _affordable(offers: pd.DataFrame, limits: dict[str, float], unit: str) -> pd.DataFrame:
+    for column, limit in limits.items():
+        within = offers[column] <= limit * (1 + 1e-12)
+        if not within.any():
+            raise InputError(
+                f"One sample costs at least {offers[column].min():,.6g} {unit if column == 'cost' else 'in money'} "
+                f"a problem, which is over the limit of {limit:,.6g}."
+            )
+        offers = offers[within]
+    return offers
+
+
+def _choose(offers: pd.DataFrame, goal: _Goal) -> tuple[pd.DataFrame, list[str]]:
+    best = frontier(offers).tail(1).reset_index(drop=True)
+    if goal.accuracy is None:
+        return best, []
+    reaching = by_cost(offers[offers["probability"] >= goal.probability])
+    if len(reaching):
+        return reaching.head(1).reset_index(drop=True), []
+    return best, [
+        f"No setting reaches {goal.accuracy:.1%} with a probability of {goal.probability:.0%}. "
+        f"The choice is the most accurate one instead, at {best['value'][0]:.1%}."
+    ]
+
+
+def _next_pilot(cells: Cells, budget: int) -> tuple[list[int], int]:
+    """The budgets and samples that best test a choice: a few at its own budget tell more than many at a shorter one."""
+    depth = cells.depth[cells.budgets == budget]
+    n = max(GOOD_SAMPLES, 2 * int(depth[0])) if len(depth) else GOOD_SAMPLES
+    if budget == NO_BUDGET:
+        return [], n
+    # The same chains are also cut at the budget below, which is the choice's nearest rival.
+    return [*cells.budgets[(cells.budgets > 0) & (cells.budgets < budget)][-1:].tolist(), budget], n
