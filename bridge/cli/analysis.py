@@ -56,7 +56,7 @@ def backtest(
     metric: Metric = "majority",
     level: Level = 0.9,
     hide: Annotated[
-        str | None, Option(help="votes (most samples), length (the long budgets) or corner (most samples of those).")
+        str | None, Option(help="Only votes (most samples), length (long budgets) or corner (most of those).")
     ] = None,
     cells: Annotated[bool, Option("--cells", help="Print every hidden cell, in place of the summary.")] = False,
     as_json: Json = False,
@@ -103,5 +103,7 @@ def diagnose(
     if problems:
         show(result.problems, as_json=as_json, caption="Problems that the vote of all their samples does not win")
     else:
-        caption = "More votes will not win the misled problems, whose most common answer is wrong. A verifier could gain the gap."
+        caption = (
+            "Misled: the most common answer is wrong, so more votes will not help. Gap: what a verifier could add."
+        )
         show(result.summary, as_json=as_json, caption=caption)

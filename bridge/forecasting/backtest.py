@@ -13,8 +13,9 @@ from bridge.arrays import Ints
 from bridge.errors import InputError
 from bridge.forecasting.forecast import METHODS, forecast
 from bridge.forecasting.laws import POINTS_NEEDED
+from bridge.forecasting.reach import BUDGET_REACH
 from bridge.loading import validate
-from bridge.measuring.cells import Cells, for_each_run, stack_runs
+from bridge.measuring.cells import NO_BUDGET, Cells, for_each_run, stack_notes, stack_runs
 from bridge.measuring.curves import METRICS, curves
 
 # A design gives, for each budget, how many samples of each problem the pilot keeps.
@@ -49,16 +50,16 @@ def _few(cells: Cells) -> Ints:
     return np.maximum(cells.depth // 8, np.minimum((cells.depth + 1) // 2, 4))
 
 
-def _short(cells: Cells) -> Ints:
-    """1 at budgets up to a quarter of the longest, or as many more as Algorithm 3 needs; 0 at the others."""
-    count = max(np.count_nonzero(4 * cells.budgets <= cells.budgets[-1]), POINTS_NEEDED)
-    return (np.arange(len(cells.budgets)) < max(min(count, len(cells.budgets) - 1), 1)).astype(np.int64)
+def _shortest(cells: Cells, count: int) -> Ints:
+    """All the samples of the `count` shortest budgets, or of as many as Algorithm 3 needs, and none of the others."""
+    count = max(min(max(count, POINTS_NEEDED), len(cells.budgets) - 1), 1)
+    return np.where(np.arange(len(cells.budgets)) < count, cells.depth, 0)
 
 
 DESIGNS: dict[str, Design] = {
     "votes": _few,
-    "length": lambda cells: cells.depth * _short(cells),
-    "corner": lambda cells: np.maximum(cells.depth * _short(cells), _few(cells)),
+    "length": lambda cells: _shortest(cells, int((BUDGET_REACH * cells.budgets <= cells.budgets[-1]).sum())),
+    "corner": lambda cells: np.maximum(_shortest(cells, len(cells.budgets) // 2), _few(cells)),
 }
 
 
@@ -73,51 +74,60 @@ def backtest(
         As in `forecast`.
     hide
         "votes": most of the samples at every budget. "length": the long budgets. "corner": most of the samples at the
-        long budgets, which leaves the paper's pilot. The default is "corner", or "votes" where there is one budget.
+        long budgets, which leaves the paper's pilot. The default is each of them that hides something.
     """
     arguments.choice("metric", metric, METRICS)
     arguments.share("level", level)
-    if hide is not None:
-        arguments.choice("hide", hide, DESIGNS)
-    runs = for_each_run(validate(samples), lambda rows: _backtest_run(Cells(rows), metric, level, hide))
-    tested = {run: result for run, result in runs.items() if result}
-    if not tested:
+    designs = DESIGNS if hide is None else {hide: arguments.choice("hide", hide, DESIGNS)}
+    runs = for_each_run(validate(samples), lambda rows: _trials(Cells(rows), designs, metric, level))
+    if not any(runs.values()):
         raise InputError(
             "There is nothing to hide. A backtest needs two or more samples of every problem (votes), "
             "two or more budgets (length), or both (corner)."
         )
-    notes = [
-        f"{run}: {note}" if len(runs) > 1 else note
-        for run, result in runs.items()
-        for note in (result.notes if result else ["Left out, as it has nothing to hide."])
-    ]
-    parts = (stack_runs({run: getattr(r, part) for run, r in tested.items()}) for part in ("summary", "cells", "seen"))
-    summary, cells, seen = parts
-    return Backtest(summary, cells, seen, tuple(notes))
+    summary, cells, seen = (
+        stack_runs(
+            {run: pd.concat([getattr(t, part) for t in runs[run]], ignore_index=True) for run in runs if runs[run]}
+        )
+        for part in ("summary", "cells", "seen")
+    )
+    notes = {run: sum((t.notes for t in runs[run]), ()) or ("Left out, as it has nothing to hide.",) for run in runs}
+    return Backtest(summary, cells, seen, stack_notes(notes))
 
 
-def _backtest_run(cells: Cells, metric: str, level: float, hide: str | None) -> Backtest | None:
-    hidden = hide or ("corner" if len(cells.budgets) > 1 else "votes")
-    kept = DESIGNS[hidden](cells)
-    if (kept == cells.depth).all():
-        return None
-    rows = cells.rows.drop(columns="run", errors="ignore")
-    pilot = rows[_places(cells) < kept[cells.step[cells.of_row]]]
-    truth = curves(rows, metric).rename(columns={"value": "truth"})
-    step = np.searchsorted(cells.budgets, truth["budget"].to_numpy(np.int64, na_value=cells.budgets[0]))
-    truth = truth.loc[truth["n"] > kept[step], ["budget", "n", "truth"]]
+def _trials(cells: Cells, designs: dict[str, Design], metric: str, level: float) -> list[Backtest]:
+    pilots = {name: kept for name, design in designs.items() if ((kept := design(cells)) < cells.depth).any()}
+    if not pilots:
+        return []
+    rows, places = cells.rows.drop(columns="run", errors="ignore"), _places(cells)
+    truth = curves(rows, metric).rename(columns={"value": "truth"})[["budget", "n", "truth"]]
+    step = np.searchsorted(cells.budgets, truth["budget"].to_numpy(np.int64, na_value=NO_BUDGET))
+    trials = []
+    for hidden, kept in pilots.items():
+        pilot = rows[places < kept[cells.step[cells.of_row]]]
+        scored, notes = _forecast_all(pilot, truth[truth["n"] > kept[step]], metric, level)
+        seen = curves(pilot, metric, level=level)
+        for table in (scored, seen):
+            table.insert(0, "hidden", hidden)
+        lead = f"{hidden}: " if len(designs) > 1 else ""
+        said = tuple(lead + note for note in (_describe(cells, kept), *notes))
+        trials.append(Backtest(_summarise(scored), scored, seen, said))
+    return trials
+
+
+def _forecast_all(
+    pilot: pd.DataFrame, truth: pd.DataFrame, metric: str, level: float
+) -> tuple[pd.DataFrame, list[str]]:
     budgets = truth["budget"].dropna().unique().tolist() or None
-
-    tables, notes = [], [_describe(cells, kept, hidden)]
+    tables, notes = [], []
     for method in METHODS:
         try:
-            table = forecast(pilot, truth["n"].unique(), budgets, metric, method, level).table
+            table = forecast(pilot, truth["n"].unique().tolist(), budgets, metric, method, level).table
         except InputError as error:
-            notes.append(f"{method} was left out of {hidden!r}: {error}")
-            continue
-        tables.append(table.merge(truth, on=["budget", "n"]).assign(hidden=hidden, method=method))
-    scored = pd.concat(tables, ignore_index=True)[["hidden", "method", "budget", "n", "value", "low", "high", "truth"]]
-    return Backtest(_summarise(scored), scored, curves(pilot, metric, level=level).assign(hidden=hidden), tuple(notes))
+            notes.append(f"The method {method} was left out. {error}")
+        else:
+            tables.append(table.merge(truth, on=["budget", "n"]).assign(method=method))
+    return pd.concat(tables, ignore_index=True)[["method", "budget", "n", "value", "low", "high", "truth"]], notes
 
 
 def _places(cells: Cells) -> Ints:
@@ -125,15 +135,15 @@ def _places(cells: Cells) -> Ints:
     index, indices = pd.factorize(cells.rows["sample"], sort=True)
     chain, chains = pd.factorize(cells.problem[cells.of_row] * len(indices) + index, sort=True)
     lot = pd.Series(np.random.default_rng(0).random(len(chains))[chain])
-    return lot.groupby(cells.of_row).rank().to_numpy(np.int64) - 1
+    return lot.groupby(cells.of_row).rank().to_numpy().astype(np.int64) - 1
 
 
-def _describe(cells: Cells, kept: Ints, hidden: str) -> str:
+def _describe(cells: Cells, kept: Ints) -> str:
     parts = []
     for count in dict.fromkeys(kept[kept > 0].tolist()):
         budgets = ", ".join(map(str, cells.budgets[kept == count]))
-        parts.append(f"{count} samples a problem" + (f" at {budgets}" if len(cells.budgets) > 1 else ""))
-    return f"The pilot for {hidden!r} keeps {' and '.join(parts)}."
+        parts.append(f"{count} samples a problem" + (f" at T = {budgets}" if len(cells.budgets) > 1 else ""))
+    return f"The methods saw {', and '.join(parts)}."
 
 
 def _summarise(scored: pd.DataFrame) -> pd.DataFrame:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import betaln, gammaln
+from scipy.special import betaln, gammaln, logsumexp
 
 from bridge.arrays import Floats, Ints
 from bridge.forecasting.vote_kinds import kinds
@@ -23,13 +24,13 @@ class Ballots:
     wrong: Ints
     distinct: Ints  # The number of different wrong answers.
     rivals: Ints  # (pattern, NAMED_RIVALS): the largest wrong answers.
-    likelihood: Floats  # (pattern, kind)
+    repeats: Floats  # (pattern, split): the part of the log-likelihood that depends on every wrong answer's count.
     copies: Ints
     of_problem: Ints
 
     @classmethod
     def count(cls, cells: Cells, step: int) -> Ballots:
-        span, answers, kind = cells.at(step), cells.answers, kinds()
+        span, answers = cells.at(step), cells.answers
         own = slice(*np.searchsorted(answers.cell, [span.start, span.stop]))
         problem, votes, is_right = answers.cell[own] - span.start, answers.votes[own], answers.credit[own] >= 0.5
         # A second right spelling neither adds to the first nor beats it with a wrong answer, so it counts as silence.
@@ -45,24 +46,35 @@ class Ballots:
         wrong, distinct = (np.bincount(problem, weights, len(right)).astype(np.int64) for weights in (votes, None))
 
         counts = np.column_stack([cells.total[span], right, wrong, distinct, rivals])
-        repeats = np.column_stack(
-            [np.bincount(problem, gammaln(votes - d) - gammaln(1 - d), len(right)) for d in kind.discount]
-        )
+        discounts, law = np.unique(kinds().splits.discount, return_inverse=True)
+        repeats = np.zeros((len(right), len(discounts)))
+        np.add.at(repeats, problem, gammaln(votes[:, None] - discounts) - gammaln(1 - discounts))
         _, first, of_problem, copies = np.unique(
             np.c_[counts, repeats[:, -1]], axis=0, return_index=True, return_inverse=True, return_counts=True
         )
         total, right, wrong, distinct = counts[first, :4].T
-        likelihood = _likelihood(right, wrong, distinct, repeats[first])
-        return cls(total, right, wrong, distinct, rivals[first], likelihood, copies, of_problem)
+        return cls(total, right, wrong, distinct, rivals[first], repeats[first][:, law], copies, of_problem)
 
+    @cached_property
+    def log_temptations(self) -> Floats:
+        """(pattern, split, rival): the log-odds that each named rival, or lastly an unseen one, is the tempter."""
+        splits, rivals = kinds().splits, self.rivals[:, None]
+        lure, scatter = splits.tempting[:, None], np.abs(splits.strength[:, None]) + 1e-300
+        with np.errstate(invalid="ignore"):
+            odds = np.where((rivals > 0) & (lure > 0), -betaln(lure, rivals) - np.log(scatter), -np.inf)
+        return np.pad(odds, [(0, 0), (0, 0), (0, 1)])
 
-def _likelihood(right: Ints, wrong: Ints, distinct: Ints, repeats: Floats) -> Floats:
-    """Beta-binomial for the right answer, times Pitman's sampling formula for the split of the wrong ones."""
-    kind = kinds()
-    share = betaln(kind.right + right[:, None], kind.wrong + wrong[:, None]) - betaln(kind.right, kind.wrong)
-    another = kind.strength + np.arange(1, distinct.max() + 1)[:, None] * kind.discount
-    novelty = np.cumsum(np.log(np.where(another > 1e-9, another, 1e-300)), axis=0)
-    split = np.r_[np.zeros((2, len(kind.strength))), novelty][distinct] + repeats
-    split -= gammaln(kind.strength + np.maximum(wrong, 1)[:, None]) - gammaln(kind.strength + 1)
-    log_likelihood = (share[:, :, None] + split[:, None, :]).reshape(len(right), -1)
-    return np.asarray(np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True)))
+    @cached_property
+    def log_likelihood(self) -> Floats:
+        """(pattern, kind): beta-binomial for the right answer, times Pitman's sampling formula for the wrong ones."""
+        kind, splits, wrong = kinds(), kinds().splits, self.wrong[:, None]
+        share = betaln(kind.right + self.right[:, None], kind.wrong + wrong) - betaln(kind.right, kind.wrong)
+        another = splits.strength + np.arange(1, self.distinct.max() + 1)[:, None] * splits.discount
+        novelty = np.cumsum(np.log(np.where(another > 1e-9, another, 1e-300)), axis=0)
+        weight = splits.strength + splits.tempting
+        split = np.r_[np.zeros((2, len(weight))), novelty][self.distinct] + self.repeats
+        split += gammaln(weight + 1) - gammaln(weight + np.maximum(wrong, 1))
+        lured = splits.tempting > 0
+        split[:, lured] += (wrong > 0) * np.log(splits.strength[lured] / weight[lured])
+        split += logsumexp(self.log_temptations, axis=2)
+        return (share[:, :, None] + split[:, None, :]).reshape(len(wrong), -1)

@@ -68,10 +68,11 @@ def algorithm3_on_points(points: Points, budgets: Floats, ns: Ints, level: float
         return np.column_stack([fit.predict(budgets, n) for n in asked])
 
     fit = Algorithm3.from_arrays(points.budgets, points.ns, points.values)
-    return replace(_with_band(in_both, points, level), notes=tuple(_doubts(fit, measured)))
+    surface = _with_band(in_both, points, level)
+    return replace(surface, notes=tuple(_doubts(fit, measured, budgets[np.isin(surface.value, (0, 1)).any(axis=1)])))
 
 
-def _doubts(fit: Algorithm3, budgets: Floats) -> list[str]:
+def _doubts(fit: Algorithm3, budgets: Floats, clipped: Floats) -> list[str]:
     first, second = (anchor.budget for anchor in fit.anchors)
     doubts = []
     if fit.single.top >= 1 or fit.single.rate * budgets.max() < 0.1:
@@ -83,6 +84,11 @@ def _doubts(fit: Algorithm3, budgets: Floats) -> list[str]:
         doubts.append(
             f"The anchors {first:g} and {second:g} have the same gap, so Part 2 cannot tell budgets apart and gives "
             "their mean. Take more samples at two budgets that lie further apart."
+        )
+    if len(clipped):
+        doubts.append(
+            f"At T = {', '.join(f'{budget:g}' for budget in clipped)}, the law through the anchors {first:g} and "
+            f"{second:g} leaves the range of accuracies, and is cut off at 0 or 1. Do not rely on it there."
         )
     return doubts
 

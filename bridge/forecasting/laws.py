@@ -29,7 +29,7 @@ class Saturation:
     rate: float
 
     def __call__(self, x: Floats | float) -> Floats:
-        return np.asarray(self.top - self.drop * np.exp(-self.rate * x))
+        return self.top - self.drop * np.exp(-self.rate * x)
 
     @classmethod
     def fit(cls, x: Floats, y: Floats, slowest: float, fastest: float) -> Saturation:

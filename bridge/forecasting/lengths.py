@@ -54,33 +54,33 @@ class Survival:
 
     def __call__(self, log_budget: Floats) -> Floats:
         beyond = np.maximum(log_budget - self.log_budgets[-1], 0)
-        return np.asarray(ndtr(-np.interp(log_budget, self.log_budgets, self.probits) - self.steepness * beyond))
+        return ndtr(-np.interp(log_budget, self.log_budgets, self.probits) - self.steepness * beyond)
 
 
 def expected_tokens(cells: Cells, budgets: Ints) -> Floats:
     """The mean tokens that one sample generates at each budget; NaN where the table has no counts."""
-    measured = cells.column_mean("tokens")
-    longest = cells.budgets[-1]
+    measured, shortest, longest = cells.column_mean("tokens"), cells.budgets[0], cells.budgets[-1]
     tokens = np.interp(budgets, cells.budgets, measured)
-    below, above = budgets < cells.budgets[0], budgets > longest
-    if not (below | above).any():
-        return tokens
-    if longest <= 0:
+    below, above = budgets < shortest, budgets > longest
+    if longest <= 0 or np.isnan(measured).all() or not (below | above).any():
         return np.where(above, np.nan, tokens)
 
     if (unfinished := unfinished_shares(cells)) is None:
-        tokens[below] *= (budgets[below] / cells.budgets[0]) ** _elasticity(cells.budgets[:2], measured[:2])
+        tokens[below] *= (budgets[below] / shortest) ** _elasticity(cells.budgets[:2], measured[:2])
         tokens[above] *= (budgets[above] / longest) ** _elasticity(cells.budgets[-2:], measured[-2:])
         return tokens
-    # One more token of budget costs one token for each chain that is still going.
-    going = cells.mean(unfinished)
-    tokens[below] = np.minimum(
-        tokens[below] - going[0] * (cells.budgets[0] - budgets[below]),
-        budgets[below] + max(measured[0] - cells.budgets[0], 0),
-    )
+
+    # A sample is its chain up to the cut and, if the chain was still going there, a forced answer.
+    cut_at = cells.budgets[cells.step[cells.of_row]]
+    chain = np.minimum(cells.rows["tokens"].to_numpy(), cut_at)
+    forced = np.nanmean(cells.rows["tokens"].to_numpy() - chain) / max(unfinished[cells.of_row].mean(), 1e-9)
+    for place in np.flatnonzero(below):
+        first = chain[cut_at == shortest]
+        tokens[place] = np.nanmean(np.minimum(first, budgets[place]) + forced * (first > budgets[place]))
     path = np.geomspace(longest, budgets[above], 200)
-    tokens[above] += np.trapezoid(Survival.fit(cells.budgets, going)(np.log(path)), path, axis=0)
-    return tokens
+    going = Survival.fit(cells.budgets, cells.mean(unfinished))(np.log(path))
+    tokens[above] += np.trapezoid(going, path, axis=0) - forced * (going[0] - going[-1])
+    return np.maximum(tokens, 0)
 
 
 def _elasticity(budgets: Ints, tokens: Floats) -> float:

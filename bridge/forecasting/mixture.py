@@ -13,6 +13,8 @@ from scipy.special import softmax
 
 from bridge.arrays import Floats, Ints
 
+NEGLIGIBLE = 1e-100  # A floor for chances: far smaller numbers make the processor crawl.
+
 
 @dataclass(frozen=True)
 class Mixture:
@@ -22,30 +24,25 @@ class Mixture:
     basis: Floats
 
     def shares(self, theta: Floats) -> Floats:
-        return softmax(self.base + theta @ self.basis.T, axis=-1)
+        return softmax(self.base + theta @ self.basis.T, axis=-1) + NEGLIGIBLE
 
     def log_density(self, theta: Floats) -> Floats:
-        fit = np.log(self.shares(theta) @ self.likelihood.T + 1e-300) @ self.copies
-        return np.asarray(fit - (theta**2).sum(axis=-1) / 2)
-
-    def posterior(self, theta: Floats) -> Floats:
-        """Each pattern's chance of being each kind."""
-        joint = self.likelihood * self.shares(theta) + 1e-300
-        return np.asarray(joint / joint.sum(axis=1, keepdims=True))
+        fit = np.log(self.shares(theta) @ self.likelihood.T) @ self.copies
+        return fit - (theta**2).sum(axis=-1) / 2
 
     def fit(self) -> Fit:
         """Newton's method, and Laplace's approximation at the mode."""
         theta = np.zeros(self.basis.shape[1])
         for _ in range(100):
-            shares, posterior = self.shares(theta), self.posterior(theta)
-            centred = self.basis - shares @ self.basis
-            scores = posterior @ centred
-            unexplained = self.copies.sum() * shares - self.copies @ posterior
+            shares = self.shares(theta)
+            chances, centred = self.likelihood @ shares, self.basis - shares @ self.basis
+            scores = self.likelihood @ (shares[:, None] * centred) / chances[:, None]
+            unexplained = shares * (self.copies.sum() - (self.copies / chances) @ self.likelihood)
             curvature, axes = np.linalg.eigh((scores.T * self.copies) @ scores + (centred.T * unexplained) @ centred)
             curvature = np.maximum(curvature, 0) + 1  # A mixture's likelihood is not concave everywhere.
             gradient = self.copies @ scores - theta
             step = axes @ (gradient @ axes / curvature)
-            if gradient @ step < 1e-3:
+            if gradient @ step < 0.05:
                 break
             trials = theta + np.outer(0.5 ** np.arange(12), step)
             theta = trials[self.log_density(trials).argmax()]
@@ -70,13 +67,8 @@ class Fit:
         return self.mixture.shares(theta), weights / weights.sum()
 
 
-def closeness(positions: Floats, reach: float) -> Floats:
-    """The covariance of a smooth function of unit size."""
-    return np.asarray(np.exp(-(((positions[:, None] - positions) / reach) ** 2) / 2))
-
-
-def leading_basis(covariance: Floats, share: float) -> Floats:
-    """A basis with this covariance, less the directions that have under `share` of the largest one's variance."""
-    variances, axes = np.linalg.eigh(covariance)
-    kept = variances > share * variances.max()
-    return np.asarray(axes[:, kept] * np.sqrt(variances[kept]))
+def smooth_basis(positions: Floats, reach: float) -> Floats:
+    """The leading directions of a smooth random function of unit size, at these positions."""
+    variances, axes = np.linalg.eigh(np.exp(-(((positions[:, None] - positions) / reach) ** 2) / 2))
+    kept = variances > 0.02 * variances.max()
+    return axes[:, kept] * np.sqrt(variances[kept])

@@ -11,12 +11,13 @@ from scipy.special import log_expit, softmax
 
 from bridge.arrays import Bools, Floats, Ints
 from bridge.forecasting.contract import Outlook
-from bridge.forecasting.mixture import Mixture, closeness, leading_basis
+from bridge.forecasting.mixture import Mixture, smooth_basis
 from bridge.measuring.cells import Cells
 
 LOG_ODDS = np.linspace(-16, 10, 105)
 # The share that is never solved, with its prior weight: wrong gold answers alone are a per cent or two of most sets.
 HOPELESS = {0.0: 0.2, 0.01: 0.25, 0.025: 0.25, 0.06: 0.18, 0.15: 0.09, 0.35: 0.03}
+HARD_CURVATURE, DEVIATION = 0.025, 0.4  # The prior standard deviations that shape the tail of rare successes.
 DRAWN_PAIRS = 200
 
 
@@ -62,5 +63,5 @@ def _draw_populations(likelihood: Floats, unsolved: Bools, copies: Ints) -> tupl
 @cache
 def _basis() -> Floats:
     hard, easy = np.minimum(LOG_ODDS, 0), np.maximum(LOG_ODDS, 0)
-    smooth = leading_basis(closeness(LOG_ODDS, reach=3), share=0.02)
-    return np.column_stack([0.7 * LOG_ODDS, 0.025 * hard**2, 0.05 * easy**2, 0.4 * smooth])
+    smooth = smooth_basis(LOG_ODDS, reach=3)
+    return np.column_stack([0.7 * LOG_ODDS, HARD_CURVATURE * hard**2, 0.05 * easy**2, DEVIATION * smooth])

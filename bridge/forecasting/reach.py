@@ -32,7 +32,7 @@ def overreach(cells: Cells, question: Question) -> tuple[str, ...]:
     if longest > cells.budgets[-1] and len(cells.budgets) < FEWEST_BUDGETS:
         notes.append(
             f"With fewer than {FEWEST_BUDGETS} budgets the trend in T is mostly assumed. "
-            f"Take {GOOD_SAMPLES} samples a problem at {longest:,}, or at a half and a quarter of {cells.budgets[-1]:,}."
+            f"Take {GOOD_SAMPLES} samples a problem at {longest:,}, or at two shorter budgets."
         )
     if shortest < cells.budgets[0]:
         notes.append(

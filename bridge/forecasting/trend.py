@@ -17,14 +17,16 @@ from bridge.forecasting.lengths import Survival, mode_of, unfinished_shares
 from bridge.measuring.cells import Cells
 from bridge.measuring.curves import METRICS
 
-MARGIN = 0.02  # Keeps accuracies of 0 and 1 finite on the probit scale.
+# Where accuracies of 0 and 1 sit on the probit scale. Zero can still take off, and the last errors are slow to go.
+FLOOR, TOP = 0.02, 0.998
 LATE_DISCOUNT = 1.5  # Effort is this power of the share still going: the last chains to finish are mostly lost.
 SOLVED_WEIGHT = 0.5  # A solved problem's chains count this much, as it has little left to gain.
 MANY_VOTES_BOOST = 1.2  # The slope of a large N, over that of the N = 1 and 4 that it is measured on.
 FADING = 0.5  # Where finishing is unknown, effort beyond the pilot falls as this power of the budget.
+PROBLEM_NOISE = 0.8  # One problem's part in the noise of a level.
 USUAL_SLOPE, SLOPE_SPREAD = 0.3, 0.4  # The prior, which matters only for a pilot of one budget or few problems.
-# The error of the gain: a share of it, and a slope that no pilot rules out. Capped runs gain in bursts.
-GAIN_ERROR, CAPPED_GAIN_ERROR, SLOPE_ERROR = 0.3, 0.8, 0.1
+# The error of the gain: a log-normal factor, and a slope that no pilot rules out. Capped runs gain in bursts.
+GAIN_ERROR, CAPPED_GAIN_ERROR, SLOPE_ERROR = 0.45, 0.9, 0.12
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,7 @@ class Trend:
     pace: Callable[[Floats], Floats]  # Effort for each unit of log budget.
     slope: float
     slope_error: float
+    gain_error: float
 
     @classmethod
     def fit(cls, cells: Cells, metric: str) -> Trend:
@@ -51,22 +54,23 @@ class Trend:
             centred = effort - np.average(effort, weights=weights)
             influence = weights * centred / (weights @ centred**2)
             measured = influence @ levels
-            precision = counted[cells.at(len(cells.budgets) - 1)].sum() / (0.8**2 * influence @ influence)
+            precision = counted[cells.at(len(cells.budgets) - 1)].sum() / (PROBLEM_NOISE**2 * influence @ influence)
         total = precision + SLOPE_SPREAD**-2
         slope = (precision * measured + USUAL_SLOPE * SLOPE_SPREAD**-2) / total
-        relative = CAPPED_GAIN_ERROR if mode_of(cells) == "capped" else GAIN_ERROR
-        return cls(log_budgets[-1], pace, slope, np.sqrt(1 / total + (relative * slope) ** 2 + SLOPE_ERROR**2))
+        gain_error = CAPPED_GAIN_ERROR if mode_of(cells) == "capped" else GAIN_ERROR
+        return cls(log_budgets[-1], pace, slope, np.sqrt(1 / total + SLOPE_ERROR**2), gain_error)
 
     def carry(self, accuracy: Floats, ns: Floats, budget: int, deviations: float = 0) -> Floats:
         """Move accuracies at the longest budget on to this one, with the slope so many standard errors off."""
         effort = _effort(self.pace, self.log_longest, np.log([budget]))
         boost = 1 + (MANY_VOTES_BOOST - 1) * (1 - ns**-0.5)
-        gain = (self.slope + deviations * self.slope_error) * boost * effort
-        return ((ndtr(to_probit(accuracy) + gain) - MARGIN) / (1 - 2 * MARGIN)).clip(0, 1)
+        scaled = self.slope * np.expm1(np.sign(self.slope) * deviations * self.gain_error)
+        gain = (self.slope + np.sign(deviations) * np.hypot(scaled, deviations * self.slope_error)) * boost * effort
+        return ((ndtr(to_probit(accuracy) + gain) - FLOOR) / (TOP - FLOOR)).clip(0, 1)
 
 
 def to_probit(accuracy: Floats) -> Floats:
-    return np.asarray(ndtri(MARGIN + (1 - 2 * MARGIN) * accuracy))
+    return ndtri(FLOOR + (TOP - FLOOR) * accuracy)
 
 
 def _pace(cells: Cells, accuracy: Floats, log_longest: float) -> Callable[[Floats], Floats]:

@@ -5,53 +5,57 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import betaln, softmax
 
 from bridge.arrays import Floats, Ints
 from bridge.forecasting.ballots import NAMED_RIVALS, Ballots
 from bridge.forecasting.contract import Outlook
-from bridge.forecasting.mixture import Mixture
+from bridge.forecasting.mixture import NEGLIGIBLE, Fit, Mixture
 from bridge.forecasting.vote_kinds import ROUGHNESS, kinds
 from bridge.measuring.cells import Cells
 from bridge.measuring.majority import plurality
 
 DRAWS, FEWEST_DRAWS = 12_000, 12  # For all the problems together, and more for each pattern.
 UNSEEN_RIVALS = 4
+ROUGH_ERROR = 0.4
 
 
 @dataclass(frozen=True)
 class Shares:
     """Answer distributions, one a column. The first answer is right, and the last is a dust of many small ones."""
 
-    mass: Floats
-    log_size: Floats  # The share of one answer, relative to the leader's.
-    agreement: Floats  # The chance that two answers are the same.
+    mass: NDArray[np.float32]  # Single precision is ample beside the draws' own noise, and three times as fast.
+    log_size: NDArray[np.float32]  # The share of one answer, relative to the leader's.
+    decisiveness: Floats  # How fast votes find the leader, from the chance that two answers are the same.
     answering: Floats  # The chance that a sample answers at all.
 
     @classmethod
     def of(cls, mass: Floats, grain: Floats, answering: Floats) -> Shares:
         size = np.vstack([mass[:-1], mass[-1] * grain])
-        return cls(mass, np.log(size / size.max(axis=0) + 1e-30), (mass * size).sum(axis=0), answering)
+        log_size = np.log(size / size.max(axis=0) + 1e-12).astype(np.float32)
+        return cls((mass + 1e-12).astype(np.float32), log_size, 1.07 * (mass * size).sum(axis=0) ** 0.57, answering)
 
     def vote(self, n: Floats | float) -> Floats:
         """The chance that the vote of n is right, by Luce's rule: shares to a power that grows as the root of n.
 
-        The rule is exact for one sample, two samples and unlimited samples. Its two constants are fitted to
-        simulated multinomial votes, and the tests hold it to them.
+        The rule is exact for one sample, two samples and unlimited samples. The two constants of `decisiveness` are
+        fitted to simulated multinomial votes, and the tests hold it to them.
         """
         any_answer = 1 - (1 - self.answering) ** n
         voters = n * self.answering / np.maximum(any_answer, 1e-12)
-        power = np.sqrt(1 + 1.07 * np.maximum(voters - 2, 0) * self.agreement**0.57)
-        pull = self.mass * np.exp((self.log_size * (power - 1)).astype(np.float32).clip(-80))
-        return np.asarray(any_answer * pull[0] / pull.sum(axis=0))
+        power = np.sqrt(1 + np.maximum(voters - 2, 0) * self.decisiveness)
+        pull = self.mass * np.exp(np.maximum(self.log_size * (power - 1).astype(np.float32), -50))
+        return any_answer * pull[0] / pull.sum(axis=0)
 
 
 def vote_outlook(cells: Cells, step: int, ns: Floats) -> Outlook:
     ballots, rng = Ballots.count(cells, step), np.random.default_rng(0)
-    fits = [Mixture(ballots.likelihood, ballots.copies, kinds().base, basis).fit() for basis in kinds().bases]
-    support = softmax([fit.log_evidence for fit in fits] + np.log(list(ROUGHNESS.values())))
-    posteriors = np.array([fit.mixture.posterior(fit.mode) for fit in fits])
-    posterior = np.tensordot(support, posteriors, axes=1)
+    fits, support = _fit_roughness(ballots)
+    likelihood = fits[0].mixture.likelihood
+    priors = np.array([fit.mixture.shares(fit.mode) for fit in fits])  # (fit, kind)
+    chances = priors @ likelihood.T  # (fit, pattern)
+    posterior = likelihood * ((support[:, None] / chances).T @ priors)
 
     problems = ballots.copies.sum()
     draws = DRAWS * ballots.copies // problems + FEWEST_DRAWS
@@ -59,7 +63,8 @@ def vote_outlook(cells: Cells, step: int, ns: Floats) -> Outlook:
     kind = _draw_strata(posterior, draws, rng)
     shares = _draw_shares(ballots, pattern, kind, rng)
     weight = (ballots.copies / draws / problems)[pattern]
-    weight_in_fit = weight * posteriors[:, pattern, kind] / posterior[pattern, kind]
+    in_fit = priors[:, kind] / chances[:, pattern]
+    weight_in_fit = weight * in_fit / (support @ in_fit)
     spreads = [fit.mixture.basis @ fit.spread for fit in fits]
 
     values, variance = np.empty((len(draws), len(ns))), np.empty(len(ns))
@@ -76,7 +81,23 @@ def vote_outlook(cells: Cells, step: int, ns: Floats) -> Outlook:
     modelled = np.bincount(pattern, shares.vote(ballots.total[pattern].astype(float))) / draws
     misfit = plurality(cells)[cells.at(step)] - modelled[ballots.of_problem]
     own_part = np.minimum(cells.total[cells.at(step), None] / ns, 1)
+    # Problems that are all alike are a narrower peak than any kind, so their gain or loss in N is understated.
+    change = ballots.copies @ (values - modelled[:, None]) / problems * (1 - own_part.mean(axis=0))
+    variance += (1 - support[0]) * (ROUGH_ERROR * change) ** 2
     return Outlook(values[ballots.of_problem] + misfit[:, None] * own_part, variance)
+
+
+def _fit_roughness(ballots: Ballots) -> tuple[list[Fit], Floats]:
+    """Fits of growing roughness, for as long as they explain the samples better, and the support for each."""
+    fits: list[Fit] = []
+    likelihood = softmax(ballots.log_likelihood, axis=1) + NEGLIGIBLE
+    for basis in kinds().bases:
+        fits.append(Mixture(likelihood, ballots.copies, kinds().base, basis).fit())
+        if fits[-1].log_evidence < fits[0].log_evidence:
+            break
+    return fits, softmax(
+        [fit.log_evidence + np.log(prior) for fit, prior in zip(fits, ROUGHNESS.values(), strict=False)]
+    )
 
 
 def _draw_strata(chances: Floats, draws: Ints, rng: np.random.Generator) -> Ints:
@@ -88,24 +109,34 @@ def _draw_strata(chances: Floats, draws: Ints, rng: np.random.Generator) -> Ints
 
 
 def _draw_shares(ballots: Ballots, pattern: Ints, kind: Ints, rng: np.random.Generator) -> Shares:
-    beta_law, split_law = np.divmod(kind, len(kinds().strength))
-    strength, discount = kinds().strength[split_law], kinds().discount[split_law]
+    splits = kinds().splits
+    beta_law, split = np.divmod(kind, len(splits.strength))
+    strength, discount = splits.strength[split], splits.discount[split]
     wrong, rivals = ballots.wrong[pattern], ballots.rivals[pattern].T
     right = rng.beta(kinds().right[beta_law] + ballots.right[pattern], kinds().wrong[beta_law] + wrong)
 
-    # The named rivals and the rest are Dirichlet. New rivals then break off from the rest, as sticks.
+    # The named rivals, a tempting mistake not yet seen and the rest are Dirichlet. New rivals break off from the rest.
     named = np.minimum(ballots.distinct[pattern], NAMED_RIVALS)
-    others = np.where(named > 0, strength + named * discount + wrong - rivals.sum(axis=0), 1)
-    *parts, rest = rng.gamma(np.vstack([np.where(rivals > 0, rivals - discount, 0), np.maximum(others, 0)])) + 1e-300
-    # Where many answers went unnamed, the rest is mostly theirs, and breaks into pieces no larger than they are.
-    crowd = np.where(named > 0, others, strength)
+    others = strength + named * discount + wrong - rivals.sum(axis=0)
+    shapes = np.vstack(
+        [
+            np.where(rivals > 0, rivals - discount, 0),
+            np.zeros(len(kind)),
+            np.where(named > 0, others, np.maximum(others, 1)),
+        ]
+    )
+    odds = softmax(ballots.log_temptations[pattern, split], axis=1)
+    shapes[(odds.cumsum(axis=1)[:, :-1] < rng.random((len(kind), 1))).sum(axis=1), np.arange(len(kind))] += (
+        splits.tempting[split]
+    )
+    *parts, rest = rng.gamma(np.maximum(shapes, 0)) + 1e-300
     for place in range(1, UNSEEN_RIVALS + 1):
-        piece = rng.beta(1 - discount, np.maximum(crowd + place * discount, 1e-9))
+        piece = rng.beta(1 - discount, np.maximum(others + place * discount, 1e-9))
         parts.append(rest * piece)
         rest = rest * (1 - piece)
-    split = np.array([*parts, rest])
-    grain = (1 - discount) / (1 + np.maximum(crowd + UNSEEN_RIVALS * discount, -discount))
-    mass = np.vstack([right, (1 - right) * split / split.sum(axis=0)])
+    mistakes = np.array([*parts, rest])
+    grain = (1 - discount) / (1 + np.maximum(others + UNSEEN_RIVALS * discount, -discount))
+    mass = np.vstack([right, (1 - right) * mistakes / mistakes.sum(axis=0)])
     return Shares.of(mass, grain, _draw_answering(ballots, pattern, rng))
 
 

@@ -37,9 +37,10 @@ def sampling_command(source: str | Path | None, mode: str | None, budgets: Seque
     if source is None or not llm_eval.is_run(folder := Path(source).expanduser()):
         stored, out = {"model": "MODEL", "problems": "PROBLEMS", "mode": mode}, "DIR"
     else:
-        stored, out = llm_eval.read_settings(folder).model_dump(exclude_defaults=True, exclude={"budgets", "n"}), folder
+        stored = llm_eval.read_settings(folder).model_dump(exclude_defaults=True, exclude={"budgets", "n"})
+        out = str(folder)
     words = [word for name, value in stored.items() if value is not None for word in _option(name, value)]
-    return shlex.join(["ttc", "sample", *words, *amounts, "--out", str(out)])
+    return shlex.join(["ttc", "sample", *words, *amounts, "--out", out])
 
 
 def _option(name: str, value: object) -> tuple[str, str]:

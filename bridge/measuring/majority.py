@@ -58,7 +58,7 @@ def majority(cells: Cells, ns: Ints) -> Floats:
         contests = _Contests(int(total), sizes[possible], size_of[own], (census[cell] - itself)[:, possible])
         for column in np.flatnonzero(ns <= total):
             np.add.at(accuracy[:, column], cell, answers.credit[own] * _wins(contests, int(ns[column])))
-    return accuracy.clip(0, 1)
+    return np.where(accuracy < TOLERANCE, 0, accuracy).clip(max=1)
 
 
 def plurality(cells: Cells) -> Floats:
@@ -72,7 +72,7 @@ def leaders(cells: Cells) -> Bools:
     """Which answers are the most frequent of their cell."""
     answers, most = cells.answers, np.zeros(len(cells), np.int64)
     np.maximum.at(most, answers.cell, answers.votes)
-    return np.asarray(answers.votes == most[answers.cell])
+    return answers.votes == most[answers.cell]
 
 
 def _wins(contests: _Contests, n: int) -> Floats:
@@ -80,18 +80,21 @@ def _wins(contests: _Contests, n: int) -> Floats:
     total, sizes, own, rivals = contests.total, contests.sizes, contests.own, contests.rivals
     thinned = _Thinned(sizes, total, n)
     wins = hits(sizes[own], np.asarray(total), n)
-    # With more than n/2 votes, or more than any rival has samples, an answer cannot lose.
-    for k in range(1, min(n // 2, sizes[own].max(), sizes[rivals.indices].max(initial=0)) + 1):
+    for k in range(1, min(n // 2, sizes[own].max()) + 1):  # With more than n/2 votes, an answer cannot lose.
         thinned.advance()
         stake = thinned.at_k[own]
-        threatened = stake * (rivals @ thinned.reaches) > thinned.negligible
+        threat = rivals @ thinned.reaches
+        if threat.max() < thinned.negligible:
+            break
+        threatened = stake * threat > thinned.negligible
         if not threatened.any():
             continue
         exactly_k = np.exp(log_choose(sizes, k) + log_choose(total - sizes, n - k) - log_choose(total, n))
         unbeaten = np.exp(rivals @ np.log(thinned.fewer + thinned.at_k + _TINY))
         contested = threatened & (stake * unbeaten > thinned.negligible)
         wins -= threatened * exactly_k[own]
-        wins[contested] += thinned.credit(own[contested], rivals[np.flatnonzero(contested)])
+        if contested.any():
+            wins[contested] += thinned.credit(own[contested], rivals[np.flatnonzero(contested)])
     return wins
 
 
@@ -121,7 +124,7 @@ class _Thinned:
     def credit(self, own: Ints, rivals: sparse.csr_array) -> Floats:
         """The expected credit that each answer earns with exactly k votes."""
         # Rivals too small to reach k only take up room, like the samples that gave no answer.
-        close = slice(int(np.argmax(self.reaches > self.negligible / self.total)), None)
+        close = np.unique(rivals.indices[self.reaches[rivals.indices] > self.negligible / self.total])
         rivals, stake = rivals[:, close], self.at_k[own]
         rooms, room_of = np.unique(self.total - self.sizes[own] - rivals @ self.sizes[close], return_inverse=True)
         one_sample = 1 - self.keep + self.keep * self._wave(1)

@@ -12,7 +12,7 @@ from bridge.measuring.cells import Cells
 def log_choose(total: Ints | int, taken: Ints | int) -> Floats:
     """log C(total, taken), which is -inf where more are taken than there are."""
     left = np.maximum(np.subtract(total, taken), -1)
-    return np.asarray(gammaln(np.add(total, 1)) - gammaln(np.add(taken, 1)) - gammaln(left + 1))
+    return gammaln(np.add(total, 1)) - gammaln(np.add(taken, 1)) - gammaln(left + 1)
 
 
 def all_subsets(total: int, n: int) -> Bools:

@@ -92,4 +92,4 @@ def chance_of_reaching(offers: pd.DataFrame, accuracy: float, level: float) -> F
     # An interval that was cut off at 0 or 1 understates its side.
     cut = np.where(value > accuracy, low <= 0, high >= 1)
     spread = np.where(cut, np.maximum(value - low, high - value), spread) / ndtri((1 + level) / 2)
-    return np.asarray(ndtr((value - accuracy + 1e-12) / np.maximum(spread, 1e-15)))
+    return ndtr((value - accuracy + 1e-12) / np.maximum(spread, 1e-15))

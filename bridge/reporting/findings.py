@@ -41,12 +41,13 @@ def investigate(run: Run, level: float) -> Findings:
     curves = {metric: bridge.curves(run.samples, metric=metric, level=level) for metric in metrics}
     metric = metrics[0]
     n = REACH * int(curves[metric]["n"].max())
+    hide = "corner" if curves[metric]["budget"].nunique() > 1 else "votes"
     return Findings(
         run,
         metric,
         curves,
         greedy=bridge.curves(run.greedy.samples, metric="pass", n=1, level=level) if run.greedy else None,
-        backtest=_or_reason(bridge.backtest, run.samples, metric=metric, level=level),
+        backtest=_or_reason(bridge.backtest, run.samples, metric=metric, level=level, hide=hide),
         forecasts={
             method: _or_reason(bridge.forecast, run.samples, n=n, metric=metric, method=method, level=level)
             for method in METHODS

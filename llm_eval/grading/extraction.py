@@ -102,6 +102,8 @@ def _after_phrase(rest: str, *, bare: bool, truncated: bool) -> str | None:
     if truncated and not end:
         return None  # "12." may be the start of 12.5
     clause = rest[: end.start()] if end else rest
+    if _BOX.search(clause):
+        return None  # a box that was whole would have been taken already
     if bare and re.search(r"=|^[a-zA-Z]+ .*\d|\w+ \w+ \w+ \w", clause):
         return None  # the start of the working
     return None if _COMMENT.match(clause) else _stated(clause)

@@ -110,6 +110,7 @@ REPLIES = [
 ]
 
 CUT_OFF = [
+    (r"The final answer is $\boxed{wait, first take", None),
     ("She has 20 - 6 = 14 apples, and", None),
     ("The answer is 14", None),
     ("The answer is 14.", None),

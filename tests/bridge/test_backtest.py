@@ -1,0 +1,55 @@
+import pandas as pd
+import pytest
+
+import bridge
+
+
+@pytest.fixture(scope="module")
+def samples(chains):
+    return chains([200, 400, 800, 1600, 3200], n=32, problems=40)
+
+
+@pytest.fixture(scope="module")
+def result(samples):
+    return bridge.backtest(samples)
+
+
+def test_every_method_meets_every_design_and_is_scored_against_all_the_samples(samples, result):
+    assert result.summary[["hidden", "method"]].to_numpy().tolist() == [
+        [hidden, method] for hidden in ("votes", "length", "corner") for method in ("auto", "algorithm3", "no-gain")
+    ]
+    cells = result.cells.merge(
+        bridge.curves(samples)[["budget", "n", "value"]], on=["budget", "n"], suffixes=("", "_all")
+    )
+    assert cells.truth.tolist() == pytest.approx(cells.value_all.tolist())
+    for score in result.summary.itertuples():
+        own = cells[(cells.hidden == score.hidden) & (cells.method == score.method)]
+        assert score.error == pytest.approx((own.value - own.truth).abs().mean())
+        assert score.coverage == pytest.approx(own.truth.between(own.low - 1e-9, own.high + 1e-9).mean())
+
+
+def test_no_cell_is_both_seen_and_scored(result):
+    assert result.cells.merge(result.seen, on=["hidden", "budget", "n"]).empty
+
+
+def test_hidden_samples_do_not_reach_the_forecasts(samples, result):
+    long = samples.budget > 800
+    spoiled = samples.assign(answer=samples.answer.where(~long, -1), correct=samples.correct & ~long)
+    before, after = result.cells[result.cells.hidden == "length"], bridge.backtest(spoiled, hide="length").cells
+    assert after.value.tolist() == pytest.approx(before.value.tolist())
+    assert after.truth.max() == 0
+
+
+def test_no_gain_repeats_the_last_thing_seen(result):
+    seen = result.seen[(result.seen.hidden == "length") & (result.seen.budget == 800)].set_index("n").value
+    cells = result.cells[(result.cells.hidden == "length") & (result.cells.method == "no-gain")]
+    assert cells.value.tolist() == pytest.approx(seen[cells.n].tolist())
+
+
+def test_a_run_with_nothing_to_hide_is_left_out_or_refused(chains):
+    single, pool = chains([1000], n=1, problems=20), chains([1000], n=8, problems=20)
+    result = bridge.backtest(pd.concat([single.assign(run="single"), pool.assign(run="pool")]))
+    assert set(result.summary.run) == {"pool"}
+    assert "single: Left out, as it has nothing to hide." in result.notes
+    with pytest.raises(bridge.InputError, match="nothing to hide"):
+        bridge.backtest(single)

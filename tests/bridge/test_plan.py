@@ -1,0 +1,114 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+import bridge
+from bridge.cli import app
+
+BUDGETS = [500, 1000, 2000]
+
+
+@pytest.fixture(scope="module")
+def pilot(chains):
+    return chains(BUDGETS, n=8, problems=40).assign(prompt_tokens=300)
+
+
+@pytest.fixture(scope="module")
+def every_setting(pilot):
+    table = bridge.forecast(pilot, n=range(1, 17), budget=[*BUDGETS, 3000, 4000]).table
+    return table.assign(cost=table.n * (300 + table.tokens), money=table.n * (300 * 50 + table.tokens * 2) / 1e6)
+
+
+@pytest.mark.parametrize("tokens", [900, 5000, 20_000])
+def test_the_choice_is_the_best_that_the_tokens_buy(pilot, every_setting, tokens):
+    choice = bridge.plan(pilot, tokens=tokens, max_n=16).choice.iloc[0]
+    assert choice.cost == pytest.approx(choice.n * (300 + choice.tokens))
+    assert choice.cost <= tokens
+    assert choice.value >= every_setting.value[every_setting.cost <= tokens].max() - 0.001
+
+
+@pytest.mark.parametrize(("prices", "measure"), [(None, "cost"), (bridge.Prices(50, 2), "money")])
+def test_the_choice_is_the_cheapest_that_reaches_the_accuracy(pilot, every_setting, prices, measure):
+    choice = bridge.plan(pilot, accuracy=0.55, prices=prices, max_n=16).choice.iloc[0]
+    assert choice[measure] == pytest.approx(every_setting[measure][every_setting.value >= 0.55].min())
+    assert choice.probability >= 0.5
+
+
+def test_a_limit_in_money_prices_prompts_and_replies_apart(pilot, every_setting):
+    choice = bridge.plan(pilot, money=0.1, prices=bridge.Prices(50, 2), max_n=16).choice.iloc[0]
+    assert choice.money <= 0.1
+    assert choice.value >= every_setting.value[every_setting.money <= 0.1].max() - 0.001
+
+
+def test_the_probability_agrees_with_the_interval(pilot):
+    row = bridge.forecast(pilot, n=1, budget=3000).table.iloc[0]
+    for accuracy, probability in [(row.low, 0.95), (row.value, 0.5), (row.high, 0.05)]:
+        choice = bridge.plan(pilot, accuracy=accuracy, budget=3000, max_n=1).choice
+        assert choice.probability[0] == pytest.approx(probability)
+
+
+def test_more_certainty_costs_more(pilot):
+    even, sure = (bridge.plan(pilot, accuracy=0.75, probability=p).choice.iloc[0] for p in (0.5, 0.95))
+    assert sure.probability >= 0.95
+    assert sure.cost > even.cost
+
+
+def test_an_accuracy_out_of_reach_is_said_to_be(pilot):
+    result = bridge.plan(pilot, accuracy=0.999)
+    assert result.choice.probability[0] < 0.05
+    assert result.notes[0].startswith("No setting reaches 99.9%")
+
+
+def test_nothing_cheaper_beats_the_frontier(pilot, every_setting):
+    front = bridge.plan(pilot, tokens=5000, max_n=16).frontier
+    assert front.cost.is_monotonic_increasing
+    assert front.value.is_monotonic_increasing
+    for setting in every_setting.itertuples():
+        assert front.value[front.cost <= setting.cost + 1e-6].max() > setting.value - 0.001
+
+
+def test_where_votes_hurt_one_sample_is_bought(draw_pool):
+    pool = draw_pool(np.tile([0.3, 0.7], (100, 1)), 8, np.random.default_rng(0))
+    result = bridge.plan(pool, tokens=100)
+    assert (result.choice.n[0], result.unit) == (1, "samples")
+
+
+def test_where_thinking_longer_is_useless_the_tokens_go_to_votes(draw_pool):
+    rng = np.random.default_rng(0)
+    pool = draw_pool(np.tile([0.4, *[0.1] * 6], (100, 1)), 8, rng)
+    flat = pd.concat(pool.assign(budget=budget, tokens=budget, mode="steps") for budget in BUDGETS)
+    assert bridge.plan(flat, tokens=8000).choice[["budget", "n"]].to_numpy().tolist() == [[500, 16]]
+
+
+@pytest.mark.parametrize(
+    ("ask", "cause"),
+    [
+        ({}, "needs a goal"),
+        ({"tokens": 10}, "One sample costs at least"),
+        ({"tokens": float("nan")}, "`tokens` must be a number"),
+        ({"money": 1}, "needs the prices"),
+        ({"accuracy": 80}, "between 0 and 1"),
+    ],
+)
+def test_a_goal_that_makes_no_sense_is_refused(pilot, ask, cause):
+    with pytest.raises(bridge.InputError, match=cause):
+        bridge.plan(pilot, **ask)
+
+
+def test_the_commands_print_what_the_library_returns(pilot, tmp_path):
+    path = str(tmp_path / "pilot.parquet")
+    bridge.write(pilot, path)
+    expected = {
+        ("plan", path, "--tokens", "9000"): bridge.plan(pilot, tokens=9000).choice,
+        ("plan", path, "--accuracy", "0.5", "--frontier"): bridge.plan(pilot, accuracy=0.5).frontier,
+        ("compare", path, path): bridge.compare(pilot, pilot),
+        ("diagnose", path, "--problems"): bridge.diagnose(pilot).problems,
+    }
+    for arguments, table in expected.items():
+        printed = CliRunner().invoke(app, [*arguments, "--json"], catch_exceptions=False).stdout
+        pd.testing.assert_frame_equal(pd.DataFrame(json.loads(printed)), table, check_dtype=False)
+    text = CliRunner().invoke(app, ["plan", path, "--tokens", "90000"], catch_exceptions=False).stdout
+    assert "ttc sample --model MODEL --problems PROBLEMS --mode forced --budgets 2000," in text
