@@ -26,7 +26,7 @@ FADING = 0.5  # Where finishing is unknown, effort beyond the pilot falls as thi
 PROBLEM_NOISE = 0.8  # One problem's part in the noise of a level.
 USUAL_SLOPE, SLOPE_SPREAD = 0.3, 0.4  # The prior, which matters only for a pilot of one budget or few problems.
 # The error of the gain: a log-normal factor, and a slope that no pilot rules out. Capped runs gain in bursts.
-GAIN_ERROR, CAPPED_GAIN_ERROR, SLOPE_ERROR = 0.45, 0.9, 0.12
+GAIN_ERROR, CAPPED_GAIN_ERROR, SLOPE_ERROR = 0.4, 0.9, 0.1
 
 
 @dataclass(frozen=True)

@@ -126,7 +126,7 @@ def test_tokens_beyond_the_pilot_follow_the_log_normal(chains):
 
 
 def test_forced_answers_stop_costing_tokens_as_chains_finish(chains):
-    whole = chains([400, 800, 1200, 20_000])
+    whole = chains([400, 800, 1200, 20_000], n=4, problems=2000)
     whole["tokens"] += 500 * ~whole.finished
     row = only(whole[whole.budget <= 1200], n=1, budget=20_000)
     assert row.tokens == pytest.approx(whole.tokens[whole.budget == 20_000].mean(), rel=0.05)
