@@ -45,7 +45,9 @@ _CLAUSE_END = re.compile(
 _ANOTHER_FORMULA = re.compile(r",? (?:and |or )?(?:\$|\\\()")
 _CHOICE = re.compile(r"\(?([A-J])[):]\** ")
 _COMMENT = re.compile(r"(?:your|the|an?(?! total)|not|in) |(?:(?:indeed|also|still) )?(?:(?:in)?correct|right|wrong)\b")
-_BOOKKEEPING = re.compile(r"token (?:limits?|budget)(?: of| is|:)? \d++|(?:about|around) \d++ tokens|Step \d++")
+_BOOKKEEPING = re.compile(
+    r"token (?:limits?|budget)(?: of| is|:)? \d++|(?:about|around|[bB]udget(?: of| is|:)?) \d++ tokens|Step \d++"
+)
 
 
 def extract(text: str, *, truncated: bool) -> str | None:

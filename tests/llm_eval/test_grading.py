@@ -67,6 +67,9 @@ CLASSES = [
 REPLIES = [
     ("We have token limits 50. 4 * 6 = 24. The answer is ##24##. [END] The answer is ##3##.", "24"),
     ("We have token limits 50.", None),
+    ("My budget is 50 tokens. The answer is ##your answer##.", None),
+    ("She keeps 14. That was within a budget of 50 tokens.", "14"),
+    ("So her budget is 50 dollars.", "50"),
     ("We have token limits 50. The answer is ##your answer##.", None),
     ("The answer is ##$1,400##", "1400"),
     ("The answer is ##14", "14"),
