@@ -10,7 +10,7 @@ class ProgressBar:
     """Shows samples done, tokens a second and time left on standard error, for the length of a ``with`` block."""
 
     def __init__(self, total: int, done: int, *, visible: bool) -> None:
-        self.done, self._tokens, self._start = done, 0, 0.0
+        self.total, self.done, self._tokens, self._start = total, done, 0, 0.0
         self._bar = Progress(
             "Sampling",
             BarColumn(),

@@ -12,7 +12,7 @@ from llm_eval.copies import describe_copies
 from llm_eval.engines import Job, Workload, shared_length
 from llm_eval.engines.choice import choose, open_engine
 from llm_eval.errors import IncompleteRunError, SamplingError
-from llm_eval.hub import load_tokenizer
+from llm_eval.hub import load_tokenizer, transformers_output
 from llm_eval.problems import Problem, load_problems
 from llm_eval.progress import ProgressBar
 from llm_eval.prompting import THINK, Prompter
@@ -20,7 +20,7 @@ from llm_eval.records import ChainId, Cut, Piece
 from llm_eval.settings import Sampling
 from llm_eval.store import Store, open_store
 from llm_eval.table import read_run
-from llm_eval.templates import load_template
+from llm_eval.templates import Template, load_template
 
 MAX_SAMPLES = 50_000_000
 
@@ -38,7 +38,7 @@ def sample(settings: Sampling, out: str | Path, *, progress: bool = True) -> pd.
     out : str or Path
         The run folder. Samples are written to it as they arrive.
     progress : bool
-        Whether to show a progress bar on standard error.
+        Whether to show progress bars on standard error.
 
     Returns
     -------
@@ -60,20 +60,27 @@ def sample(settings: Sampling, out: str | Path, *, progress: bool = True) -> pd.
     with open_store(folder, settings, template, problems) as store:
         if missing := sum(len(budgets) for _, budgets in _missing(settings, problems, store)):
             choose(settings)  # A missing extra is better reported before a download than after it.
-            prompter = Prompter(load_tokenizer(settings.tokenizer or settings.model), template)
             bar = ProgressBar(total, total - missing, visible=progress)
-            work = _workload(settings, problems, prompter, store, bar)
-            with open_engine(settings, prompter.decode, prompter.tokenizer.eos_token_id, folder) as engine, bar:
-                try:
-                    engine.run(work)
-                except IncompleteRunError as error:
-                    raise IncompleteRunError(
-                        f"{error}\n{total - bar.done:,} of {total:,} samples are missing from {folder}. "
-                        "Rerun the same command to resume."
-                    ) from error
+            with transformers_output(progress=progress):
+                _draw(settings, template, problems, store, folder, bar)
         if warning := describe_copies(store.chains):
             logging.getLogger(__name__).warning(warning)
     return read_run(folder)
+
+
+def _draw(
+    settings: Sampling, template: Template, problems: Sequence[Problem], store: Store, folder: Path, bar: ProgressBar
+) -> None:
+    prompter = Prompter(load_tokenizer(settings.tokenizer or settings.model), template)
+    work = _workload(settings, problems, prompter, store, bar)
+    with open_engine(settings, prompter.decode, prompter.tokenizer.eos_token_id, folder) as engine, bar:
+        try:
+            engine.run(work)
+        except IncompleteRunError as error:
+            raise IncompleteRunError(
+                f"{error}\n{bar.total - bar.done:,} of {bar.total:,} samples are missing from {folder}. "
+                "Rerun the same command to resume."
+            ) from error
 
 
 def _missing(settings: Sampling, problems: Sequence[Problem], store: Store) -> Iterator[tuple[ChainId, list[int]]]:

@@ -95,7 +95,8 @@ class LocalEngine:
             raise IncompleteRunError(f"{self._settings.model} computed NaN for a token.")
         if self._settings.temperature == 0:
             return logits.argmax(dim=-1)[sources].tolist()
-        scores: Any = logits.float() / self._settings.temperature
+        # With the top score at zero, no temperature is so low that it overflows.
+        scores: Any = (logits.float() - logits.amax(dim=-1, keepdim=True)) / max(self._settings.temperature, 1e-30)
         if self._settings.top_k:
             scores = TopKLogitsWarper(self._settings.top_k)(scores, scores)
         if self._settings.top_p < 1:

@@ -1,4 +1,5 @@
 import random
+import shutil
 from collections import Counter
 
 import httpx
@@ -168,6 +169,28 @@ def test_a_folder_of_weights_alone_is_refused(local, tmp_path, architecture):
     tiny(architecture).save_pretrained(tmp_path / "bare")
     with pytest.raises(SamplingError, match="tokenizer"):
         sample(local(model=str(tmp_path / "bare"), template="worked"), tmp_path / "run", progress=False)
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json"])
+def test_a_damaged_model_file_is_explained(local, tmp_path, name):
+    shutil.copytree(local().model, tmp_path / "damaged")
+    (tmp_path / "damaged" / name).write_text("{}")
+    with pytest.raises(SamplingError, match=r"Cannot load .*damaged"):
+        sample(local(model=str(tmp_path / "damaged")), tmp_path / "run", progress=False)
+
+
+def test_without_progress_nothing_is_printed_and_later_runs_keep_their_bars(local, tmp_path, capsys):
+    capsys.readouterr()
+    sample(local(n=1), tmp_path / "quiet", progress=False)
+    assert capsys.readouterr() == ("", "")
+    sample(local(n=1), tmp_path / "shown")
+    assert "Loading weights" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("temperature", [1e-42, 1e-300])
+def test_a_vanishing_temperature_is_greedy(temperature):
+    (completion,) = complete(tiny(), [[Request([0, 5], 4, 0)]], temperature=temperature)
+    assert completion.tokens == greedy(tiny(), [0, 5], 4)
 
 
 def test_nan_is_a_failure_and_not_a_token():
