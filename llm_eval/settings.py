@@ -77,7 +77,7 @@ class Sampling(BaseModel):
     server_args: tuple[str, ...] = ()
     tokenizer: str | None = None
     concurrency: int = Field(default=256, ge=1, le=4096)
-    timeout: float = Field(default=900.0, gt=0)
+    timeout: float = Field(default=900.0, gt=0, le=1_000_000)
     retries: int = Field(default=6, ge=0)
 
     @field_validator("budgets")
@@ -122,7 +122,7 @@ class Sampling(BaseModel):
             return self.template
         if self.mode == "prompted":
             return "budgeted"
-        return "arithmetic" if self.problems == "arithmetic" else "stepwise"
+        return "arithmetic" if self.problems.lower() == "arithmetic" else "stepwise"
 
     @property
     def label(self) -> str:

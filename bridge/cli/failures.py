@@ -7,6 +7,12 @@ from typer.core import TyperGroup
 
 from bridge.cli.printing import note
 
+_REASONS = {
+    "extra_forbidden": "there is no such setting",
+    "missing": "this setting is required",
+    "tuple_type": "give a list, in square brackets",
+}
+
 
 class ExplainingGroup(TyperGroup):
     """Runs a command, and explains what it raised on purpose. Anything else is a bug, and keeps its traceback."""
@@ -51,7 +57,5 @@ def _explain(error: Exception) -> str | None:
 def _fault(detail: Any) -> str:
     """The value is left out, since a server's address may hold a password."""
     where = ".".join(part for part in detail["loc"] if isinstance(part, str))
-    reason = {"extra_forbidden": "there is no such setting", "missing": "this setting is required"}.get(
-        detail["type"], detail["msg"].removeprefix("Value error, ")
-    )
+    reason = _REASONS.get(detail["type"], detail["msg"].removeprefix("Value error, "))
     return f"{where}: {reason}" if where else reason

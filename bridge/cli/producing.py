@@ -27,7 +27,7 @@ def sample(
     template: Annotated[str | None, Option(metavar="NAME|FILE", help="The prompt template.")] = None,
     run: Annotated[str | None, Option(metavar="LABEL", help="The run's label in results.")] = None,
     server: options.Server = None,
-    api: Annotated[str | None, Option(help="The server's protocol.")] = None,
+    api: Annotated[str | None, Option(help="The server's protocol: sglang.")] = None,
     engine: Annotated[str | None, Option(help="Without a server: auto, sglang or transformers.")] = None,
     assignments: options.Assignments = None,
     quiet: options.Quiet = False,

@@ -77,6 +77,7 @@ def test_simulated_samples_go_through_every_analysis():
         (f"{SIMULATE} --tasks 0 --out sim.csv", "tasks: "),
         ("sample --model m --out run --n 0", "n: Input should be greater"),
         ("sample --model m --out run --set heat=1", "heat: there is no such setting"),
+        ("sample --model m --out run --set server_args=--tp", "server_args: give a list"),
         ("sample --model m --out run --set heat", "KEY=VALUE"),
         ("sample --model m --out run --problems absent.jsonl", "absent.jsonl"),
         ("sample --model m --out run --server ftp://me:secret@127.0.0.1", "server: give an address"),

@@ -130,6 +130,10 @@ def test_bad_templates(template, content, mode, message):
         load_template(template(content), mode)
 
 
+def test_the_sums_get_their_template_in_any_letter_case(settings):
+    assert settings(problems="Arithmetic").template_source == "arithmetic"
+
+
 def test_the_worked_template_has_eight_examples():
     assert load_template("worked", "capped").text.count("The answer is") == 8
 

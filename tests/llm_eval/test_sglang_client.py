@@ -169,6 +169,7 @@ def test_denied_access_names_the_variable(mock, run):
         {"server_args": ["--api-key=hunter2"]},
         {"api": "openai"},
         {"budgets": [0]},
+        {"timeout": 1e300},
         {"temperature": float("nan")},
     ],
     ids=str,
