@@ -58,6 +58,8 @@ def _text(value: object, column: str) -> str:
     if isinstance(value, list | dict | bytes):
         raise ValueError(f"{column!r} must be text or a number, not {type(value).__name__}")
     text = str(value).replace("\r\n", "\n").strip()
+    if re.search(r"[\ud800-\udfff]", text):  # JSON can write half of an emoji, and UTF-8 cannot store it.
+        raise ValueError(f"{column!r} holds half of a character")
     return "" if value is None or _MISSING.fullmatch(text) else text
 
 
@@ -83,7 +85,7 @@ def _csv(path: Path) -> Rows:
     text = path.read_text(encoding="utf-8-sig")
     start, separator, header = _header(text)
     reader = csv.reader(io.StringIO(text).readlines()[start:], delimiter=separator, skipinitialspace=True, strict=True)
-    gold = _columns(header)["gold"]
+    question, gold = (_columns(header)[role] for role in ("question", "gold"))
     width = max(index for index, name in enumerate(header, 1) if name.strip())
     for cells in reader:
         place = f"line {start + reader.line_num}"
@@ -96,6 +98,8 @@ def _csv(path: Path) -> Rows:
             raise ValueError(f"{place}: {row[gold]!r} may have a decimal comma. Write 2.5, 2500 or the list '2, 5'.")
         if re.fullmatch(r"\([\d.]+\)|[\d.]+-", row[gold].strip()):
             raise ValueError(f"{place}: {row[gold]!r} may be a spreadsheet's negative number. Write -7 or 7.")
+        if re.fullmatch("(?i)(grand )?totals?:?", row[question].strip()):
+            raise ValueError(f"{place} is a spreadsheet's row of totals. Remove it.")
         yield place, row
 
 
