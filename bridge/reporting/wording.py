@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 METRICS = {"majority": "Majority vote", "pass": "Pass@N"}
 METHODS = {"auto": "Default forecast", "algorithm3": "Algorithm 3", "no-gain": "No gain"}
 MODES = {
-    "prompted": "The prompt asks for at most T tokens, and the model may not comply. Each budget is sampled afresh.",
+    "prompted": "The prompt asks for about T tokens, and the model may not comply. Each budget is sampled afresh.",
     "capped": "The reply is cut off after T tokens. Every budget is a cut of the same chain.",
     "forced": "The reasoning is cut off after T tokens, and the model must answer. Every budget is a cut of one chain.",
     "steps": "T is a number of reasoning steps of a one-layer transformer that solves a regression in context.",
