@@ -2,10 +2,12 @@
 
 import csv
 import itertools
+import re
 from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from bridge.errors import InputError
@@ -38,8 +40,9 @@ def read_delimited(path: Path) -> pd.DataFrame:
             strings_can_be_null=True,
         ),
     )
-    if table.num_rows and "\n" in str(table.columns[-1][-1]) and not _ends_in_quote(path):
-        raise InputError(f'row {skip + 1 + table.num_rows} opens a quote (") that is never closed')
+    texts = (column for column in table.columns if column.type == pa.string())
+    if any(pc.any(pc.match_substring(column, "\n")).as_py() for column in texts):
+        _refuse_open_quote(path, skip + 1, separator)
     frame: pd.DataFrame = table.select([index for index, name in enumerate(header) if name]).to_pandas()
     frame.index += skip + 2
     for index, (_, cells) in enumerate(frame.items()):
@@ -48,7 +51,9 @@ def read_delimited(path: Path) -> pd.DataFrame:
     # Files that were joined with `cat` repeat their header.
     known = [index for index, name in enumerate(frame.columns) if standard_name(name) in _KNOWN]
     repeats = frame.iloc[:, known].eq(frame.columns[known], axis="columns").all(axis="columns")
-    return frame[~repeats].dropna(how="all")
+    frame = frame[~repeats].dropna(how="all")
+    _refuse_totals(frame.iloc[:, 0])
+    return frame
 
 
 def to_delimited(frame: pd.DataFrame, separator: str) -> str:
@@ -65,11 +70,21 @@ def _quoted(column: pd.Series) -> pd.Series:
     return cells.mask(cells.str.match(_FORMULA) & ~cells.str.fullmatch(_NUMBER), "'" + cells)
 
 
-def _ends_in_quote(path: Path) -> bool:
-    """Arrow lets a quote that is left open take in the rest of the file, rows and all."""
-    with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - 4096, 0))
-        return file.read().rstrip().endswith(b'"')
+def _refuse_open_quote(path: Path, skip: int, separator: str) -> None:
+    """Arrow lets a quote that is left open take in whole rows, up to the next quote or the end of the file."""
+    rows = path.read_text(encoding="utf-8-sig").split("\n", skip)[-1]
+    inside = rf"[^{separator}\n]"
+    for cell in re.finditer(rf'"(?<!{inside}")(?:[^"]++|"")*+(" *+(?!{inside}))?', rows):
+        if not cell[1] and "\n" in cell[0]:
+            line = skip + 1 + rows.count("\n", 0, cell.start())
+            raise InputError(f'line {line} opens a quote (") that is never closed')
+
+
+def _refuse_totals(first_column: pd.Series) -> None:
+    """A spreadsheet's last row of sums can pass for a sample of a problem called Total."""
+    *before, last = [None, *first_column.tail(2)]
+    if re.fullmatch("(?i)(grand )?totals?:?", str(last).strip()) and last not in before:
+        raise InputError(f"row {first_column.index[-1]} is a row of totals; remove it")
 
 
 def _find_header(path: Path) -> tuple[int, str, list[str]]:

@@ -49,6 +49,8 @@ def validate(frame: pd.DataFrame) -> pd.DataFrame:
     else:
         clean["answer"], clean["correct"] = _graded(given, clean["answer"], clean["gold"])
 
+    if "gold" in given:
+        _refuse_second_gold(given["gold"], clean["gold"].codes, _combined(run, clean["problem"].codes))
     if "mode" in given:
         clean["mode"] = _modes(given["mode"], run)
     if "finished" in given:
@@ -116,12 +118,19 @@ def _budgets(column: pd.Series, run: NDArray[Any]) -> NDArray[np.float64]:
     return budget
 
 
-def _differs_within(run: NDArray[Any], values: NDArray[Any]) -> NDArray[np.bool_]:
-    """Rows whose value is not that of their run's first row."""
-    if (values == values[0]).all():
+def _refuse_second_gold(column: pd.Series, gold: NDArray[Any], problem: NDArray[Any]) -> None:
+    """Two data sets that both count their problems from 0 would otherwise vote together."""
+    known = gold >= 0
+    second = np.zeros(len(gold), dtype=bool)
+    second[known] = _differs_within(problem[known], gold[known])
+    columns.refuse(column, second, "is a second right answer to its problem; give each problem an id of its own")
+
+
+def _differs_within(group: NDArray[Any], values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Rows whose value is not that of their group's first row."""
+    if (values == values[:1]).all():
         return np.zeros(len(values), dtype=bool)
-    differs: NDArray[np.bool_] = values != values[np.unique(run, return_index=True)[1]][run]
-    return differs
+    return values != pd.Series(values).groupby(group, sort=False).transform("first").to_numpy()
 
 
 def _combined(*parts: NDArray[Any]) -> NDArray[np.int64]:

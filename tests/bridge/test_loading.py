@@ -71,6 +71,11 @@ def test_verdicts_are_graded_where_absent_and_equal_values_vote_together():
     assert clean["answer"].nunique() == 2
 
 
+def test_gold_may_be_given_once_and_may_differ_between_runs():
+    assert values(validate(table(gold=[None, "1", "3"]))["gold"]) == [None, "1", "3"]
+    assert values(validate(table(gold=[*"123"], run=[*"xyy"]))["gold"]) == [*"123"]
+
+
 def test_one_run_may_lack_the_budget_and_mode_that_another_has():
     clean = validate(table(run=[*"xxy"], budget=[8, 8, None], mode=["capped", "capped", None]))
     assert values(clean["budget"]) == [8, 8, None]
@@ -87,6 +92,7 @@ def test_one_run_may_lack_the_budget_and_mode_that_another_has():
         ({"correct": [1, 0, 0.5]}, "'correct', row 2: 0.5"),
         ({"correct": ["yes", "maybe", "no"]}, "'correct', row 1: 'maybe'"),
         ({"correct": None, "gold": ["1", None, "3"]}, "'gold', row 1"),
+        ({"gold": ["1", "2", "3"]}, "'gold', row 1: '2' is a second right answer"),
         ({"answer": [["1", "2"], "2", "3"]}, r"'answer', row 0: \['1', '2'\]"),
         ({"budget": [8, -8, 8]}, "'budget', row 1: -8 is negative"),
         ({"budget": [8, 8.5, 8]}, "row 1: 8.5 is not a whole"),
@@ -174,7 +180,10 @@ def test_a_long_integer_survives_beside_a_missing_answer(saved):
         ("t.csv", "id,ok\n1,true\n", "no header.*id,ok"),
         ("t.csv", "Title\nproblem,correct\na,true\n\nb,perhaps\n", "row 5: 'perhaps'"),
         ("t.csv", "problem,answer,correct\na,1,000,true\n", "Expected 3 columns, got 4"),
-        ("t.csv", 'problem,correct,answer\na,1,"7\nb,0,2\n', "row 2 opens a quote"),
+        ("t.csv", 'problem,correct,answer\na,1,"7\nb,0,2\n', "line 2 opens a quote"),
+        ("t.csv", 'problem,correct,answer\na,1,"7\na,0,2\nb,0,"3"\nb,1,4\n', "line 2 opens a quote"),
+        ("t.tsv", 'Title\nproblem\tnote\tcorrect\na\t"x\ny"\t1\na\t"x\t0\nb\t"y"\t0\n', "line 5 opens a quote"),
+        ("t.csv", "problem,budget,answer,gold\na,8,1,1\nb,8,2,3\nTotal,16,3,4\n\n", "row 4 is a row of totals"),
         ("t.csv", "problem,correct", "no rows"),
         ("t.jsonl", r'{"problem": "\ud83d", "correct": true}', "UTF-8"),
         ("t.csv", CLEAN.encode("utf-16"), "UTF-8"),
