@@ -10,6 +10,7 @@ from llm_eval.arithmetic import DEFAULT_SUMS, MAX_SUMS, sums
 from llm_eval.errors import SamplingError
 from llm_eval.grading import canonical
 from llm_eval.grading.extraction import last_box
+from llm_eval.paths import expanded
 from llm_eval.problem_files import fields, read_rows
 
 DATA_SETS = {"gsm8k": ("openai/gsm8k", "main"), "math": ("DigitalLearningGmbH/MATH-lighteval", "default")}
@@ -52,7 +53,7 @@ def load_problems(source: str | Path, *, limit: int | None = None, seed: int = 0
     name = source.lower() if isinstance(source, str) else None
     if name == "arithmetic":
         return _arithmetic(limit or DEFAULT_SUMS, seed)
-    problems = _published(name) if name in NAMES else _from_file(Path(source).expanduser())
+    problems = _published(name) if name in NAMES else _from_file(expanded(source))
     return sorted(problems, key=lambda problem: _digest(f"{seed} {problem.id}"))[:limit]
 
 

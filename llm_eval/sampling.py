@@ -13,6 +13,7 @@ from llm_eval.engines import Job, Workload, shared_length
 from llm_eval.engines.choice import choose, open_engine
 from llm_eval.errors import IncompleteRunError, SamplingError
 from llm_eval.hub import load_tokenizer, transformers_output
+from llm_eval.paths import expanded
 from llm_eval.problems import Problem, load_problems
 from llm_eval.progress import ProgressBar
 from llm_eval.prompting import THINK, Prompter
@@ -52,7 +53,7 @@ def sample(settings: Sampling, out: str | Path, *, progress: bool = True) -> pd.
     SamplingError
         If the run cannot start, or the folder holds samples of other settings.
     """
-    folder = Path(out)
+    folder = expanded(out)
     template = load_template(settings.template_source, settings.mode)
     problems = load_problems(settings.problems, limit=settings.limit, seed=settings.seed)
     if (total := len(problems) * len(settings.budgets) * settings.samples) > MAX_SAMPLES:

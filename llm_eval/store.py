@@ -13,6 +13,7 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from llm_eval.errors import SamplingError, printable
+from llm_eval.paths import expanded
 from llm_eval.problems import Problem
 from llm_eval.records import Chain, ChainId, Cut, Piece, read_records
 from llm_eval.settings import Sampling
@@ -45,12 +46,12 @@ class Store:
 
 def is_run(path: str | Path) -> bool:
     """Tell whether a path is a folder that `sample` wrote."""
-    return (Path(path) / MANIFEST).is_file()
+    return (expanded(path) / MANIFEST).is_file()
 
 
 def read_settings(folder: str | Path) -> Sampling:
     """Return the settings of the latest call of `sample` on a run folder."""
-    return read_manifest(Path(folder)).settings
+    return read_manifest(expanded(folder)).settings
 
 
 def read_manifest(folder: Path) -> Manifest:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from llm_eval.errors import SamplingError
 from llm_eval.grading import grade
+from llm_eval.paths import expanded
 from llm_eval.records import Chain, ChainId, Cut, read_records
 from llm_eval.store import LOG, read_manifest
 
@@ -45,12 +46,12 @@ def read_run(folder: str | Path, *, text: bool = False) -> pd.DataFrame:
         ending, mode, run and temperature. ``ending`` is "eos" or "stop" for a reply that finished by itself,
         "length" for one that was cut off, and "forced" for one that was cut and made to answer.
     """
-    manifest = read_manifest(Path(folder))
+    manifest = read_manifest(expanded(folder))
     golds = {problem.id: problem.gold for problem in manifest.problems}
     chains: defaultdict[ChainId, Chain] = defaultdict(Chain)
     graded = lru_cache(maxsize=4096)(grade)  # A chain that has ended is the same sample at every later budget.
     rows = []
-    for record, _ in read_records(Path(folder) / LOG):
+    for record, _ in read_records(expanded(folder) / LOG):
         problem, index, _ = record.chain
         if problem not in golds:
             raise SamplingError(f"{folder} has samples of {problem!r}, which is not among its problems.")

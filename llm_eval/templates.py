@@ -3,12 +3,12 @@
 import re
 import tomllib
 from importlib.resources import files
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from llm_eval.errors import SamplingError
+from llm_eval.paths import expanded
 from llm_eval.settings import Mode
 
 _HEADER = re.compile(r"\A\s*\+\+\+[ \t]*\n(.*?)^\+\+\+[ \t]*\n", re.DOTALL | re.MULTILINE)
@@ -46,10 +46,10 @@ class Template(BaseModel):
 def load_template(source: str, mode: Mode) -> Template:
     """Read a built-in template or a file, and check that it suits the mode."""
     built_in = {file.name[:-4]: file for file in files("llm_eval.prompts").iterdir() if file.name.endswith(".txt")}
-    if source not in built_in and not Path(source).is_file():
+    if source not in built_in and not expanded(source).is_file():
         raise SamplingError(f"The template {source} is neither a file nor one of: {', '.join(sorted(built_in))}.")
     try:
-        with built_in.get(source, Path(source)).open("r", encoding="utf-8-sig") as file:
+        with built_in.get(source, expanded(source)).open("r", encoding="utf-8-sig") as file:
             content = file.read(MAX_CHARACTERS + 1)
         if len(content) > MAX_CHARACTERS:
             raise ValueError(f"it has more than {MAX_CHARACTERS:,} characters")

@@ -4,9 +4,11 @@ from bridge.loading.accuracies import is_accuracy_table, validate_accuracies
 from bridge.loading.files import check_writable, read, write
 from bridge.loading.runs import read_settings, sampling_command
 from bridge.loading.samples import validate
+from llm_eval.paths import expanded
 
 __all__ = [
     "check_writable",
+    "expanded",
     "is_accuracy_table",
     "read",
     "read_settings",

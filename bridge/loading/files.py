@@ -12,6 +12,7 @@ from bridge.loading.accuracies import is_accuracy_table, validate_accuracies
 from bridge.loading.columns import standard_name
 from bridge.loading.delimited import read_delimited, to_delimited
 from bridge.loading.samples import TEXT, validate
+from llm_eval.paths import expanded
 
 
 def read(path: str | Path) -> pd.DataFrame:
@@ -33,7 +34,7 @@ def read(path: str | Path) -> pd.DataFrame:
     InputError
         Naming the file and what is wrong with it.
     """
-    path = Path(path).expanduser()
+    path = expanded(path)
     try:
         frame = _read_run(path) if path.is_dir() else _read_file(path)
         return validate_accuracies(frame) if is_accuracy_table(frame) else validate(frame)
@@ -67,7 +68,7 @@ def write(frame: pd.DataFrame, path: str | Path) -> None:
 
 def check_writable(path: str | Path) -> Path:
     """Refuse a path that `write` would refuse, before the work of making the table."""
-    path = Path(path).expanduser()
+    path = expanded(path)
     if path.suffix.lower() not in _WRITERS:
         raise InputError(f"{path}: the name must end in one of {', '.join(_WRITERS)}")
     if path.exists():

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from llm_eval.paths import expanded
+
 _OPTIONS = ("model", "problems", "limit", "mode", "temperature", "seed", "template", "run", "server", "engine")
 
 
@@ -16,10 +18,9 @@ def read_settings(path: str | Path) -> dict[str, Any]:
     """
     import llm_eval
 
-    folder = Path(path).expanduser()
-    if not llm_eval.is_run(folder):
+    if not llm_eval.is_run(path):
         return {}
-    settings = llm_eval.read_settings(folder)
+    settings = llm_eval.read_settings(path)
     private = {"server", "server_args", "api", "engine", "concurrency", "timeout", "retries", "run"}
     return settings.model_dump(exclude=private) | {"template": settings.template_source}
 
@@ -34,7 +35,7 @@ def sampling_command(source: str | Path | None, mode: str | None, budgets: Seque
     amounts = [*(["--budgets", ",".join(map(str, budgets))] if budgets else []), "--n", str(n)]
     if mode == "steps":
         return shlex.join(["ttc", "simulate", "binary", "SETTINGS", *amounts, "--out", "FILE"])
-    if source is None or not llm_eval.is_run(folder := Path(source).expanduser()):
+    if source is None or not llm_eval.is_run(folder := expanded(source)):
         stored, out = {"model": "MODEL", "problems": "PROBLEMS", "mode": mode}, "DIR"
     else:
         stored = llm_eval.read_settings(folder).model_dump(exclude_defaults=True, exclude={"budgets", "n"})

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from bridge.errors import InputError
+from bridge.loading import expanded
 from bridge.reporting import figures, wording
 from bridge.reporting.findings import Findings, investigate
 from bridge.reporting.runs import Source, gather
@@ -64,7 +65,7 @@ def report(
 
 def check_replaceable(out: str | Path) -> Path:
     """Refuse a path that `report` would refuse, before the work of sampling."""
-    path = Path(out).expanduser()
+    path = expanded(out)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: a report's name must end in .html")
     if path.exists():

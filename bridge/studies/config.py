@@ -8,6 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from bridge.errors import InputError
+from bridge.loading import expanded
 from llm_eval import Sampling
 from synthetic import Binary
 
@@ -76,7 +77,7 @@ def _as_tables(settings: Study) -> dict[str, Any]:
 
 
 def _read(config: str | Path) -> dict[str, Any]:
-    path = PRESETS.get(str(config), Path(config).expanduser())
+    path = PRESETS.get(str(config), expanded(config))
     if not path.is_file():
         raise InputError(f"{str(config)!r} is neither a file nor one of the presets: {', '.join(PRESETS)}")
     try:

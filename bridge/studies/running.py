@@ -47,7 +47,7 @@ def study(
     >>> study("gsm8k-lengths", out="runs/gsm8k", overrides={"limit": 100})  # doctest: +SKIP
     """
     settings = load_study(config, overrides)
-    folder = Path(out).expanduser()
+    folder = loading.expanded(out)
     # Whatever is cheap comes first, so that nothing can fail on its settings after samples were paid for.
     page = reporting.check_replaceable(folder / "report.html")
     runs = _runs(settings)

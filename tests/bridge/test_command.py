@@ -69,6 +69,9 @@ def test_simulated_samples_go_through_every_analysis():
     ("line", "message"),
     [
         ("curves absent.csv", "absent.csv: no such file"),
+        ("curves ~runs/absent.csv", "~runs/absent.csv: no such file"),
+        ("sample --model m --out run --problems ~runs/absent.csv", "neither a file"),
+        ("study ~runs/absent.toml --out run", "neither a file"),
         ("curves votes.csv --n 1,000", "--n takes whole numbers"),
         ("curves votes.csv --metric median", "median"),
         ("forecast votes.csv --budget 8 --method no-gain", "no `budget` column"),

@@ -4,7 +4,7 @@ import threading
 import pandas as pd
 import pytest
 
-from llm_eval import SamplingError, is_run, read_run, read_settings
+from llm_eval import SamplingError, is_run, read_run, read_settings, sample
 
 
 def test_resuming_from_any_torn_line_asks_only_for_what_is_missing(mock, run, tmp_path):
@@ -25,6 +25,15 @@ def test_samples_reach_the_disk_as_they_arrive(mock, run, tmp_path):
     mock.fault = lambda request: on_disk.append(len(read_run(tmp_path / "run")))
     run(n=3, concurrency=1)
     assert on_disk == [0, 1, 2]
+
+
+def test_a_tilde_is_the_home_folder(settings, template, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    template("Solve {problem}")
+    sample(settings(template="~/mine.txt"), "~/run", progress=False)
+    assert is_run(tmp_path / "run")
+    assert (len(read_run("~/run")), read_settings("~/run").n) == (1, 1)
 
 
 def test_a_complete_run_needs_no_server(mock, run):
