@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from llm_eval.errors import SamplingError
+from llm_eval.errors import SamplingError, printable
 from llm_eval.templates import Template
 
 THINK, END_THINK = "<think>", "</think>"
@@ -26,13 +26,7 @@ class Prompter:
     def prompt(self, question: str, budget: int | None) -> Prompt:
         text = self.template.render(question, budget)
         if self.template.chat:
-            if not self.tokenizer.chat_template:
-                raise SamplingError(
-                    f"{self.tokenizer.name_or_path} has no chat format. For a base model use the template "
-                    '"worked", or one of your own with chat = false.'
-                )
-            message = {"role": "user", "content": text}
-            text = self.tokenizer.apply_chat_template([message], tokenize=False, add_generation_prompt=True)
+            text = self._as_chat(text)
         tokens = self.encode(text)
         if not tokens:
             raise SamplingError(f"{self.tokenizer.name_or_path} has no tokenizer files. Set the tokenizer.")
@@ -51,3 +45,18 @@ class Prompter:
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode(list(tokens), skip_special_tokens=False, clean_up_tokenization_spaces=False))
+
+    def _as_chat(self, text: str) -> str:
+        name, message = self.tokenizer.name_or_path, {"role": "user", "content": text}
+        if not self.tokenizer.chat_template:
+            raise SamplingError(
+                f'{name} has no chat format. For a base model use the template "worked", '
+                "or one of your own with chat = false."
+            )
+        try:
+            return str(self.tokenizer.apply_chat_template([message], tokenize=False, add_generation_prompt=True))
+        except Exception as error:  # A chat format is a program that comes with the model.
+            raise SamplingError(
+                f"The chat format of {name} fails on a user's message ({printable(str(error))}). "
+                "Write the whole prompt in a template with chat = false."
+            ) from error

@@ -104,6 +104,17 @@ def test_there_is_one_bos(mock, run, template, content):
     assert (ids[0], ids.count(0)) == (0, 1)
 
 
+@pytest.mark.parametrize(
+    ("chat", "message"), [(None, "no chat format"), ('{{ raise_exception("No system message") }}', "No system message")]
+)
+def test_a_missing_or_failing_chat_format_is_explained(run, tokenizer, tmp_path, chat, message):
+    other = copy.deepcopy(tokenizer)
+    other.chat_template = chat
+    other.save_pretrained(tmp_path / "other")
+    with pytest.raises(SamplingError, match=f"{message}.*chat = false"):
+        run(tokenizer=str(tmp_path / "other"))
+
+
 def test_braces_in_a_template_or_a_problem_are_plain_text(template):
     loaded = load_template(template("\\frac{a}{b} {0} {{x}} {problem} in {token_limit}, \\boxed{}"), "prompted")
     assert loaded.render("\\1 {budget}", 5) == "\\frac{a}{b} {0} {{x}} \\1 {budget} in 5, \\boxed{}"
