@@ -34,6 +34,7 @@ def regrets(path: Path, rng: np.random.Generator):
                 "model": path.stem.split("__")[1],
                 "limit": limit,
                 "plan": best - accuracy.get((choice.budget, min(choice.n, bought[choice.budget])), 0),
+                "over the limit, %": choice.n > bought[choice.budget],
                 "always 32,000": best - accuracy[32_000, bought[32_000]],
                 "always 16,000": best - accuracy[16_000, bought[16_000]],
             }

@@ -86,7 +86,10 @@ def compare(
     tables = [bridge.read(path) for path in (first, second) if path is not None]
     table = bridge.compare(*tables, metric=metric, n=integers(n, "--n"), level=level)
     caption = f"Accuracy ({metric}): the second less the first, with {100 * level:g}% intervals for other problems"
-    show(table, as_json=as_json, caption=caption)
+    labels = [
+        f"The {place} is {run}" for place, run in zip(("first", "second"), table.attrs["runs"], strict=True) if run
+    ]
+    show(table, as_json=as_json, caption=caption, notes=labels)
 
 
 @commands.command()
@@ -100,10 +103,7 @@ def diagnose(
     Example: `ttc diagnose runs/pilot --problems`
     """
     result = bridge.diagnose(bridge.read(path))
+    caption = "Misled: the most common answer is wrong. Gap: what a perfect verifier would add to the vote."
     if problems:
-        show(result.problems, as_json=as_json, caption="Problems that the vote of all their samples does not win")
-    else:
-        caption = (
-            "Misled: the most common answer is wrong, so more votes will not help. Gap: what a verifier could add."
-        )
-        show(result.summary, as_json=as_json, caption=caption)
+        caption = "Problems that the vote of all their samples does not win"
+    show(result.problems if problems else result.summary, as_json=as_json, caption=caption, notes=result.notes)

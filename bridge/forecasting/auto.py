@@ -27,10 +27,12 @@ def auto(cells: Cells, question: Question) -> Surface:
             f"The default method forecasts {' and '.join(MODELS)}, not {question.metric}: it has no model of scores. "
             "`curves` measures it, and the method algorithm3 extends it."
         )
-    if cells.budgets[-1] == 0 < question.budgets[-1]:
-        raise InputError("Samples at budget 0 alone say nothing about thinking. Sample a budget above 0.")
     model = _Model(cells, question)
-    value, low, high = np.stack([model.band(budget) for budget in question.budgets], axis=1)
+    # A budget that was not sampled is found from its neighbours, which must be about the same problems.
+    sampled = np.isin(question.budgets, cells.budgets)
+    across = model if sampled.all() or cells.comparable is cells else _Model(cells.comparable, question)
+    bands = [(model if own else across).band(budget) for budget, own in zip(question.budgets, sampled, strict=True)]
+    value, low, high = np.stack(bands, axis=1)
     return Surface(value[:, :-1], low[:, :-1], high[:, :-1], value[:, -1], overreach(cells, question))
 
 
@@ -62,9 +64,12 @@ class _Model:
         return _widen((1 - part) * below + part * above, bend, bend)
 
     def _beyond(self, budget: int) -> Floats:
+        if self.cells.budgets[-1] == 0:
+            raise InputError("Samples at budget 0 alone say nothing about thinking. Sample a budget above 0.")
         start = self.sampled(len(self.cells.budgets) - 1)
-        band = self.trend.carry(start, self.ns, budget)
-        less, more = (self.trend.carry(start[0], self.ns, budget, side * self.deviations) for side in (-1, 1))
+        ns = np.ones_like(self.ns) if self.cells.greedy else self.ns
+        band = self.trend.carry(start, ns, budget)
+        less, more = (self.trend.carry(start[0], ns, budget, side * self.deviations) for side in (-1, 1))
         return _widen(band, band[0] - less, more - band[0])
 
     @cached_property

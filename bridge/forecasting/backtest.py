@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -32,9 +33,9 @@ class Backtest:
         `[run,] hidden, method`; `error`, the mean absolute error; `coverage`, the share of intervals that hold the
         truth; and the number of `cells`.
     cells
-        `[run,] hidden, method, budget, n, value, low, high`, and the `truth` that all the samples give.
+        `[run,] hidden, pilot, method, budget, n, value, low, high`, and the `truth` that all the samples give.
     seen
-        The curves of each pilot, with the columns of `curves` after `hidden`.
+        The curves of each pilot, with the columns of `curves` after `hidden` and `pilot`.
     notes
         What each pilot kept, and why a method or a run was left out.
     """
@@ -64,7 +65,7 @@ DESIGNS: dict[str, Design] = {
 
 
 def backtest(
-    samples: pd.DataFrame, metric: str = "majority", level: float = 0.9, *, hide: str | None = None
+    samples: pd.DataFrame, metric: str = "majority", level: float = 0.9, *, hide: str | None = None, pilots: int = 3
 ) -> Backtest:
     """Hide the costly part of the samples, forecast it with every method, and compare with what was measured.
 
@@ -75,43 +76,63 @@ def backtest(
     hide
         "votes": most of the samples at every budget. "length": the long budgets. "corner": most of the samples at the
         long budgets, which leaves the paper's pilot. The default is each of them that hides something.
+    pilots
+        How many disjoint pilots to try, where a design keeps few enough samples. One alone is at the mercy of luck.
     """
     arguments.choice("metric", metric, METRICS)
     arguments.share("level", level)
     designs = DESIGNS if hide is None else {hide: arguments.choice("hide", hide, DESIGNS)}
-    runs = for_each_run(validate(samples), lambda rows: _trials(Cells(rows), designs, metric, level))
+    pilots = int(arguments.whole_numbers("pilots", pilots, least=1, most=100)[0])
+    runs = for_each_run(validate(samples), lambda rows: _trials(Cells(rows), designs, pilots, metric, level))
     if not any(runs.values()):
         raise InputError(
             "There is nothing to hide. A backtest needs two or more samples of every problem (votes), "
             "two or more budgets (length), or both (corner)."
         )
-    summary, cells, seen = (
-        stack_runs(
-            {run: pd.concat([getattr(t, part) for t in runs[run]], ignore_index=True) for run in runs if runs[run]}
-        )
-        for part in ("summary", "cells", "seen")
-    )
-    notes = {run: sum((t.notes for t in runs[run]), ()) or ("Left out, as it has nothing to hide.",) for run in runs}
-    return Backtest(summary, cells, seen, stack_notes(notes))
+    tested = {run: trials for run, trials in runs.items() if trials}
+    cells = {run: pd.concat([trial.cells for trial in trials], ignore_index=True) for run, trials in tested.items()}
+    seen = {run: pd.concat([trial.seen for trial in trials], ignore_index=True) for run, trials in tested.items()}
+    notes = {
+        run: tuple(dict.fromkeys(note for trial in trials for note in trial.notes)) for run, trials in tested.items()
+    }
+    notes = dict.fromkeys(runs, ("Left out, as it has nothing to hide.",)) | notes
+    summary = {run: _summarise(table) for run, table in cells.items()}
+    return Backtest(stack_runs(summary), stack_runs(cells), stack_runs(seen), stack_notes(notes))
 
 
-def _trials(cells: Cells, designs: dict[str, Design], metric: str, level: float) -> list[Backtest]:
-    pilots = {name: kept for name, design in designs.items() if ((kept := design(cells)) < cells.depth).any()}
-    if not pilots:
-        return []
-    rows, places = cells.rows.drop(columns="run", errors="ignore"), _places(cells)
+class _Trial(NamedTuple):
+    cells: pd.DataFrame
+    seen: pd.DataFrame
+    notes: list[str]
+
+
+def _trials(cells: Cells, designs: dict[str, Design], pilots: int, metric: str, level: float) -> list[_Trial]:
+    # A problem with few samples would cap every N that can be checked.
+    sparse = np.unique(cells.problem[2 * cells.total < cells.usual_depth[cells.step]])
+    remarks = []
+    if 0 < len(sparse) < len(np.unique(cells.problem)):
+        remarks.append(f"Problems with under half of the usual samples were left out: {len(sparse):,} of them.")
+        cells = Cells(cells.rows[~np.isin(cells.problem, sparse)[cells.of_row]])
+    rows, places, steps = cells.rows.drop(columns="run", errors="ignore"), _places(cells), cells.step[cells.of_row]
     truth = curves(rows, metric).rename(columns={"value": "truth"})[["budget", "n", "truth"]]
-    step = np.searchsorted(cells.budgets, truth["budget"].to_numpy(np.int64, na_value=NO_BUDGET))
+    truth_steps = np.searchsorted(cells.budgets, truth["budget"].to_numpy(np.int64, na_value=NO_BUDGET))
+
     trials = []
-    for hidden, kept in pilots.items():
-        pilot = rows[places < kept[cells.step[cells.of_row]]]
-        scored, notes = _forecast_all(pilot, truth[truth["n"] > kept[step]], metric, level)
-        seen = curves(pilot, metric, level=level)
-        for table in (scored, seen):
-            table.insert(0, "hidden", hidden)
-        lead = f"{hidden}: " if len(designs) > 1 else ""
-        said = tuple(lead + note for note in (_describe(cells, kept), *notes))
-        trials.append(Backtest(_summarise(scored), scored, seen, said))
+    for hidden, design in designs.items():
+        kept = design(cells)
+        thinned = (kept > 0) & (kept < cells.depth)
+        if (kept == cells.depth).all():
+            continue
+        for number in range(min([pilots, *(cells.depth[thinned] // kept[thinned])]) if thinned.any() else 1):
+            first = (number * kept * thinned)[steps]
+            pilot = rows[(first <= places) & (places < first + kept[steps])]
+            scored, notes = _forecast_all(pilot, truth[truth["n"] > kept[truth_steps]], metric, level)
+            seen = curves(pilot, metric, level=level)
+            for table in (scored, seen):
+                table.insert(0, "pilot", number)
+                table.insert(0, "hidden", hidden)
+            lead = f"{hidden}: " if len(designs) > 1 else ""
+            trials.append(_Trial(scored, seen, [*remarks, *(lead + note for note in (_describe(cells, kept), *notes))]))
     return trials
 
 
@@ -142,7 +163,7 @@ def _describe(cells: Cells, kept: Ints) -> str:
     parts = []
     for count in dict.fromkeys(kept[kept > 0].tolist()):
         budgets = ", ".join(map(str, cells.budgets[kept == count]))
-        parts.append(f"{count} samples a problem" + (f" at T = {budgets}" if len(cells.budgets) > 1 else ""))
+        parts.append(f"{count} of each problem's samples" + (f" at T = {budgets}" if len(cells.budgets) > 1 else ""))
     return f"The methods saw {', and '.join(parts)}."
 
 

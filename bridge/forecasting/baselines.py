@@ -42,10 +42,15 @@ def no_gain(cells: Cells, question: Question) -> Surface:
 
 def algorithm3(cells: Cells, question: Question) -> Surface:
     doublings = 2 ** np.arange(int(cells.depth.max()).bit_length())
-    points = _measure(cells, question.metric, np.unique(np.r_[doublings, 3 * doublings, question.ns]))
+    points = _measure(cells, question.metric, np.unique(np.r_[doublings, 3 * doublings]))
     asked = question.budgets.astype(float)
     # As in the paper, a prompted run's length is the tokens that it used, not those that it was asked for.
     if mode_of(cells) == "prompted" and np.isfinite(used := cells.column_mean("tokens")).all():
+        if len(np.unique(used.round(6))) < len(used):
+            raise InputError(
+                "Two prompted budgets used the same number of tokens, which is the length that Algorithm 3 fits on. "
+                "The model may be ignoring the budget; try the forced mode."
+            )
         points = replace(points, budgets=used[np.searchsorted(cells.budgets, points.budgets)])
         asked = expected_tokens(cells, question.budgets)
     return algorithm3_on_points(points, asked, question.ns, question.level)

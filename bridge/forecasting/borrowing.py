@@ -16,7 +16,7 @@ from bridge.measuring.cells import Cells
 
 def borrow(own: Outlook, cells: Cells, step: int, ns: Floats, outlook_at: Callable[[int], Outlook]) -> Outlook:
     """Correct the outlook of the vote at `step` by the nearest budget that has at least twice the samples."""
-    richer = np.flatnonzero(cells.depth >= 2 * cells.depth[step])
+    richer = np.flatnonzero(cells.usual_depth >= 2 * cells.usual_depth[step])
     if mode_of(cells) not in CHAIN_MODES or not len(richer):
         return own
     lender = int(richer[np.abs(richer - step).argmin()])
@@ -31,16 +31,19 @@ def borrow(own: Outlook, cells: Cells, step: int, ns: Floats, outlook_at: Callab
     unchanged = (np.bincount(paired.of_row, same) / paired.total)[:, None]
     # Where chains keep their answers, whatever the few missed at the lender's budget they also miss here.
     values = own.values[here] + unchanged * (rich.values[there] - vote_outlook(paired, 0, ns).values)
-    if lender < step:
-        # Where they move on, a vote that was already won stays won about as often as one right answer does.
-        values += (1 - unchanged) * _kept(pairs) * rich.values[there] * (1 - values)
+    # Where they move on to better answers, a vote that was already won mostly stays won.
+    secured = (1 - unchanged) * rich.values[there] * (_staying_power(pairs) if lender < step else 0)
+    values += secured * (1 - values)
 
     borrowed = np.zeros_like(own.values)
     borrowed[here] = values - own.values[here]
     beyond = np.maximum(1 - cells.total[cells.at(step), None] / ns, 0)
-    lent = (unchanged * beyond[here]).sum(axis=0) / len(own.values)
-    return Outlook(own.values + beyond * borrowed, (1 - lent) * own.variance + lent * rich.variance)
+    lent = ((unchanged + secured) * beyond[here]).sum(axis=0).clip(0) / len(own.values)
+    return Outlook(own.values + beyond * borrowed, np.maximum(1 - lent, 0) * own.variance + lent * rich.variance)
 
 
-def _kept(pairs: pd.DataFrame) -> float:
-    return float((pairs["correct"] & pairs["correct_here"]).sum() / (pairs["correct"].sum() + 1))
+def _staying_power(pairs: pd.DataFrame) -> float:
+    """How often a right answer is kept: in full once thinking has doubled the right answers, and 0 if it added none."""
+    before, after = pairs["correct"], pairs["correct_here"]
+    growth = np.clip(2 * (1 - before.sum() / max(after.sum(), 1)), 0, 1)
+    return float(growth * (before & after).sum() / (before.sum() + 1))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from bridge.arrays import Floats, Ints
@@ -23,16 +24,15 @@ def unfinished_shares(cells: Cells) -> Floats | None:
     """The share of each cell's chains that its budget cut short; None where budgets do not cut, or it is unknown."""
     if mode_of(cells) in ("prompted", "steps") or cells.budgets[-1] <= 0:
         return None
-    if "finished" in cells.rows and not cells.rows["finished"].hasnans:
-        cut = ~cells.rows["finished"].to_numpy(bool)
-    elif "tokens" in cells.rows and not cells.rows["tokens"].hasnans:
-        cut = (cells.rows["tokens"] >= cells.rows["budget"]).to_numpy(bool)
-    else:
-        return None
+    known = cells.rows.reindex(columns=["finished", "tokens", "budget"]).to_numpy(float, na_value=np.nan)
+    finished, tokens, budget = known.T
+    cut = np.where(np.isnan(finished), np.heaviside(tokens - budget, 1), 1 - finished)
+    by_cell = pd.Series(cut).groupby(cells.of_row).mean()
+    shares = by_cell.fillna(by_cell.groupby(cells.step).transform("mean")).to_numpy()
     # Without a mode, budgets that seldom bind may be requests in a prompt, and those change even a finished reply.
-    if mode_of(cells) is None and cut[cells.step[cells.of_row] == 0].mean() < 0.5:
+    if np.isnan(shares).any() or (mode_of(cells) is None and shares[cells.at(0)].mean() < 0.5):
         return None
-    return np.bincount(cells.of_row, cut) / cells.total
+    return shares
 
 
 @dataclass(frozen=True)
@@ -59,6 +59,12 @@ class Survival:
 
 def expected_tokens(cells: Cells, budgets: Ints) -> Floats:
     """The mean tokens that one sample generates at each budget; NaN where the table has no counts."""
+    if not (sampled := np.isin(budgets, cells.budgets)).all() and cells.comparable is not cells:
+        return np.where(sampled, _tokens(cells, budgets), _tokens(cells.comparable, budgets))
+    return _tokens(cells, budgets)
+
+
+def _tokens(cells: Cells, budgets: Ints) -> Floats:
     measured, shortest, longest = cells.column_mean("tokens"), cells.budgets[0], cells.budgets[-1]
     tokens = np.interp(budgets, cells.budgets, measured)
     below, above = budgets < shortest, budgets > longest
@@ -75,8 +81,8 @@ def expected_tokens(cells: Cells, budgets: Ints) -> Floats:
     chain = np.minimum(cells.rows["tokens"].to_numpy(), cut_at)
     forced = np.nanmean(cells.rows["tokens"].to_numpy() - chain) / max(unfinished[cells.of_row].mean(), 1e-9)
     for place in np.flatnonzero(below):
-        first = chain[cut_at == shortest]
-        tokens[place] = np.nanmean(np.minimum(first, budgets[place]) + forced * (first > budgets[place]))
+        first = pd.Series(chain[cut_at == shortest])
+        tokens[place] = (first.clip(upper=budgets[place]) + forced * (first > budgets[place])).mean()
     path = np.geomspace(longest, budgets[above], 200)
     going = Survival.fit(cells.budgets, cells.mean(unfinished))(np.log(path))
     tokens[above] += np.trapezoid(going, path, axis=0) - forced * (going[0] - going[-1])

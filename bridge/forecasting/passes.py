@@ -16,7 +16,7 @@ from bridge.measuring.cells import Cells
 
 LOG_ODDS = np.linspace(-16, 10, 105)
 # The share that is never solved, with its prior weight: wrong gold answers alone are a per cent or two of most sets.
-HOPELESS = {0.0: 0.2, 0.01: 0.25, 0.025: 0.25, 0.06: 0.18, 0.15: 0.09, 0.35: 0.03}
+HOPELESS = {0.0: 0.2, 0.01: 0.25, 0.025: 0.25, 0.06: 0.18, 0.15: 0.09, 0.3: 0.03, 0.5: 0.01, 0.75: 0.005, 0.97: 0.005}
 HARD_CURVATURE, DEVIATION = 0.025, 0.4  # The prior standard deviations that shape the tail of rare successes.
 DRAWN_PAIRS = 200
 
@@ -32,7 +32,8 @@ def pass_outlook(cells: Cells, step: int, ns: Floats) -> Outlook:
 
     # The last kind is the hopeless one.
     likelihood = np.c_[likelihood, right == 0]
-    log_miss = np.r_[log_expit(-LOG_ODDS), 0]
+    # No data tells it from a chance so small that ten such pilots would not show one success.
+    log_miss = np.r_[np.where(LOG_ODDS > -np.log(10 * copies @ total), log_expit(-LOG_ODDS), 0), 0]
     fit = shares @ likelihood.T + 1e-300
     posterior = likelihood * ((weights[:, None] / fit).T @ shares)
     passes = -np.expm1(np.outer(log_miss, ns))

@@ -39,11 +39,9 @@ class Trend:
 
     @classmethod
     def fit(cls, cells: Cells, metric: str) -> Trend:
-        # Only problems sampled at every budget show a trend; others would add their own difficulty to it.
-        everywhere = np.bincount(cells.problem)[cells.problem] == len(cells.budgets)
-        counted = (everywhere if everywhere.any() else np.ones(len(cells), bool)).astype(float)
+        """Fit budgets that all have the same problems."""
         accuracy = METRICS[metric](cells, np.array([1, min(4, cells.depth.min())]))
-        levels = np.mean([to_probit(cells.mean(column, counted)) for column in accuracy.T], axis=0)[cells.budgets > 0]
+        levels = np.mean([to_probit(cells.mean(column)) for column in accuracy.T], axis=0)[cells.budgets > 0]
         log_budgets = np.log(cells.budgets[cells.budgets > 0])
         pace = _pace(cells, accuracy[:, -1], log_budgets[-1])
 
@@ -54,7 +52,7 @@ class Trend:
             centred = effort - np.average(effort, weights=weights)
             influence = weights * centred / (weights @ centred**2)
             measured = influence @ levels
-            precision = counted[cells.at(len(cells.budgets) - 1)].sum() / (PROBLEM_NOISE**2 * influence @ influence)
+            precision = cells.problems[-1] / (PROBLEM_NOISE**2 * influence @ influence)
         total = precision + SLOPE_SPREAD**-2
         slope = (precision * measured + USUAL_SLOPE * SLOPE_SPREAD**-2) / total
         gain_error = CAPPED_GAIN_ERROR if mode_of(cells) == "capped" else GAIN_ERROR

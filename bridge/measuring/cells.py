@@ -67,6 +67,25 @@ class Cells:
             return self.mean(by_cell, np.minimum(count, 1.0))
 
     @cached_property
+    def usual_depth(self) -> Floats:
+        """The median number of samples a problem at each budget, which a few failed requests do not move."""
+        return np.array([np.median(self.total[self.at(step)]) for step in range(len(self.budgets))])
+
+    @cached_property
+    def comparable(self) -> Cells:
+        """The largest part in which every budget has the same problems, so that budgets can be compared.
+
+        A budget that lacks over a tenth of the problems, as after an interrupted top-up, is left out whole.
+        """
+        fullest = np.flatnonzero(self.problems == self.problems.max())[-1]
+        wanted = np.isin(self.problem, self.problem[self.at(fullest)])
+        whole = np.bincount(self.step, wanted) >= 0.9 * self.problems[fullest]
+        kept = whole[self.step] & (np.bincount(self.problem, whole[self.step])[self.problem] == whole.sum())
+        if not kept.any():
+            raise InputError("No problem was sampled at every budget, so the budgets cannot be compared.")
+        return self if kept.all() else Cells(self.rows[kept[self.of_row]])
+
+    @cached_property
     def greedy(self) -> bool:
         """Whether the run was decoded at temperature 0, so that more samples would be copies."""
         return "temperature" in self.rows and bool(

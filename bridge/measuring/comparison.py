@@ -32,8 +32,9 @@ def compare(
     Returns
     -------
     pandas.DataFrame
-        `budget` (the first run's), `n`, the accuracies `first` and `second`, their `difference` (second less first)
-        with its `low` and `high` for other problems like these, and the number of shared `problems`.
+        `budget` (and `second_budget` if it differs), `n`, the accuracies `first` and `second`, their `difference`
+        (second less first) with its `low` and `high` for other problems like these, and the number of shared
+        `problems`. `.attrs["runs"]` has the two runs' labels.
 
     Examples
     --------
@@ -47,20 +48,33 @@ def compare(
     tables = []
     for shared in _shared_cells(*runs):
         depths = [int(run.total[cell].min()) for run, cell in zip(runs, shared, strict=True)]
-        depth = min((depth for run, depth in zip(runs, depths, strict=True) if not run.greedy), default=1)
+        depth = min(
+            (depth for run, depth in zip(runs, depths, strict=True) if not run.greedy),
+            default=1 if asked is None else asked[-1],
+        )
         ns = arguments.doublings(depth) if asked is None else asked[asked <= depth]
         one, other = (
             measure(Cells(run.rows[np.isin(run.of_row, cell)]), np.minimum(ns, most))
             for run, cell, most in zip(runs, shared, depths, strict=True)
         )
         difference, low, high = difference_interval(other - one, level)
-        budget = budget_column(runs[0].budgets[runs[0].step[shared[0][0]]].repeat(len(ns)))
-        columns = {"budget": budget, "n": ns, "first": one.mean(axis=0), "second": other.mean(axis=0)}
+        budget, second_budget = (
+            budget_column(run.budgets[run.step[cell[0]]].repeat(len(ns)))
+            for run, cell in zip(runs, shared, strict=True)
+        )
+        columns = {
+            "budget": budget,
+            "second_budget": second_budget,
+            "n": ns,
+            "first": one.mean(axis=0),
+            "second": other.mean(axis=0),
+        }
         tables.append(pd.DataFrame(columns).assign(difference=difference, low=low, high=high, problems=len(one)))
     table = pd.concat(tables, ignore_index=True)
     if asked is not None and asked[-1] not in table["n"].to_numpy():
         raise InputError(f"N = {asked[-1]:,} cannot be compared: some shared problem has fewer samples in one run.")
-    return table
+    table.attrs["runs"] = [str(run.rows["run"].iloc[0]) if "run" in run.rows else None for run in runs]
+    return table.drop(columns="second_budget") if table["budget"].equals(table["second_budget"]) else table
 
 
 def _two_runs(first: pd.DataFrame, second: pd.DataFrame | None) -> tuple[Cells, Cells]:

@@ -63,7 +63,7 @@ def require_depth(cells: Cells, n: int) -> None:
         deepest = cells.at(int(cells.depth.argmax()))
         cell = deepest.start + int(cells.total[deepest].argmin())
         raise InputError(
-            f"N = {n:,} cannot be measured: {cells.describe(cell)} has only {cells.total[cell]:,} samples. "
+            f"N = {n:,} cannot be measured: {cells.describe(cell)} has samples for N = {cells.total[cell]:,} at most. "
             "Ask for fewer, sample more, or use `forecast`."
         )
 

@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from bridge.loading import validate
-from bridge.measuring.cells import Cells, budget_column, for_each_run, stack_runs
+from bridge.measuring.cells import Cells, budget_column, for_each_run, stack_notes, stack_runs
 from bridge.measuring.majority import leaders, plurality
+
+TELLING = 16
 
 
 @dataclass(frozen=True)
@@ -18,15 +20,18 @@ class Diagnosis:
     ----------
     summary
         For each `[run,] budget`: `n`, the fewest samples of a problem; the `vote`; `pass`; their `gap`, which a
-        perfect verifier would gain and more votes will not; and the shares of problems that are `misled` (the most
+        perfect verifier would gain; and the shares of problems that are `misled` (the most
         common answer is wrong), `tied` (it is wrong and right alike) and `unanswered`.
     problems
         Every problem that the vote does not win outright, the most stubborn first: `[run,] budget, problem`; the
         `cause`; the most common `wrong_answer`, and the shares of samples that give it (`wrong`) and that are `right`.
+    notes
+        Where the samples are too few to tell a stubborn mistake from bad luck.
     """
 
     summary: pd.DataFrame
     problems: pd.DataFrame
+    notes: tuple[str, ...]
 
 
 def diagnose(samples: pd.DataFrame) -> Diagnosis:
@@ -39,7 +44,16 @@ def diagnose(samples: pd.DataFrame) -> Diagnosis:
     [['b', 'outvoted', '9']]
     """
     runs = for_each_run(validate(samples), Cells)
-    return Diagnosis(*(stack_runs({run: part(cells) for run, cells in runs.items()}) for part in (_summary, _problems)))
+    summary, problems = (
+        stack_runs({run: part(cells) for run, cells in runs.items()}) for part in (_summary, _problems)
+    )
+    return Diagnosis(summary, problems, stack_notes({run: _notes(cells) for run, cells in runs.items()}))
+
+
+def _notes(cells: Cells) -> tuple[str, ...]:
+    if cells.greedy or cells.usual_depth.min() >= TELLING:
+        return ()
+    return (f"With under {TELLING} samples a problem, a wrong answer often leads by chance, and more votes may help.",)
 
 
 def _summary(cells: Cells) -> pd.DataFrame:

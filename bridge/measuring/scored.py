@@ -49,27 +49,27 @@ def weighted(cells: Cells, ns: Ints) -> Floats:
             f"`weighted` adds scores up, so with a negative one ({scores[voters].min():g}) an answer would lose by "
             "being repeated. Map rewards to probabilities first, as with scipy.special.expit, or use `best`."
         )
-    rng = np.random.default_rng(0)
-    order = np.lexsort((cells.rows["sample"].to_numpy(), cells.of_row))
+    order = np.lexsort((scores, answers.of_row, cells.of_row))
     draws = int(np.clip(WEIGHTED_DRAWS // cells.problems.min(), _FEWEST_SUBSETS, _MOST_SUBSETS))
     accuracy = np.where(ns <= cells.total[:, None], 0.0, np.nan)
     for total in np.unique(cells.total):
         alike = cells.total == total
         # Cells share the subsets, so each seats its samples in an order of its own.
-        seats = rng.permuted(order[alike[cells.of_row[order]]].reshape(-1, total), axis=1)
+        seats = np.random.default_rng(total).permuted(order[alike[cells.of_row[order]]].reshape(-1, total), axis=1)
         for column in np.flatnonzero(ns <= total):
-            for subsets, share in _subsets(int(total), int(ns[column]), draws, rng):
+            for subsets, share in _subsets(int(total), int(ns[column]), draws):
                 for rows in np.array_split(seats, min(len(seats), seats.size * subsets.shape[1] // _BLOCK // 8 + 1)):
                     cell, credit = _weighted_votes(cells, rows, scores, subsets)
                     accuracy[cell, column] += share * credit
     return accuracy.clip(0, 1)
 
 
-def _subsets(total: int, n: int, draws: int, rng: np.random.Generator) -> Iterator[tuple[Bools, float]]:
+def _subsets(total: int, n: int, draws: int) -> Iterator[tuple[Bools, float]]:
     """Blocks of (sample, subset) memberships, each with its share of all the subsets."""
     if comb(total, n) <= draws:
         yield all_subsets(total, n).T, 1.0
         return
+    rng = np.random.default_rng([total, n])
     for block in np.array_split(np.arange(draws), total * draws // _BLOCK + 1):
         yield rng.permuted(np.tile(np.arange(total) < n, (len(block), 1)), axis=1).T, len(block) / draws
 

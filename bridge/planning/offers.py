@@ -40,34 +40,38 @@ class Shop:
     budgets: Ints
     generated: Floats
     unit: str
+    stretched: Ints  # Budgets that were neither sampled nor asked for.
     costs: dict[str, Floats]  # "cost", in `unit`, and "money" where there are prices.
 
     @classmethod
     def open(cls, cells: Cells, budget: arguments.Several | None, prices: Prices | None) -> Shop:
-        budgets = asked_budgets(cells, budget)
-        if budget is None and len(budgets) > 1:
-            budgets = np.unique(np.r_[budgets, np.ceil(np.multiply(STRETCHES, budgets[-1])).astype(np.int64)])
+        stretches = STRETCHES if budget is None and len(cells.budgets) > 1 else ()
+        stretched = np.ceil(np.multiply(stretches, cells.budgets[-1])).astype(np.int64)
+        budgets = np.union1d(asked_budgets(cells, budget), stretched)
         generated = expected_tokens(cells, budgets)
         if np.isnan(generated).all() and prices is None:
-            return cls(budgets, generated, "samples", {"cost": np.ones(len(budgets))})
+            return cls(budgets, generated, "samples", stretched, {"cost": np.ones(len(budgets))})
         if np.isnan(generated).any():
             raise InputError("Costs in tokens or money need a `tokens` column with counts at every budget.")
         prompt = np.interp(budgets, cells.budgets, np.nan_to_num(cells.column_mean("prompt_tokens")))
         costs = {"cost": prompt + generated}
         if prices is not None:
             costs["money"] = (prices.prompt * prompt + prices.generated * generated) / 1e6
-        return cls(budgets, generated, "tokens", costs)
+        return cls(budgets, generated, "tokens", stretched, costs)
 
     def offers(self, cells: Cells, metric: str, level: float, max_n: int, limits: dict[str, float]) -> pd.DataFrame:
         """Every N to 16 and steps of a tenth beyond, with the most samples that the limits buy at each budget."""
         ladder = np.round(16 * 1.1 ** np.arange(120))
-        with np.errstate(divide="ignore"):
+        with np.errstate(divide="ignore", invalid="ignore"):
             bought = [np.floor(limit / self.costs[name]) for name, limit in limits.items()]
         ns = np.concatenate([np.arange(1, 16), ladder, arguments.doublings(max_n), *bought])
         ns = np.unique(ns[(ns >= 1) & (ns <= max_n)]).astype(np.int64)
         table = tabulate(auto(cells, Question(self.budgets, ns, metric, level)), self.budgets, ns, self.generated)
         costs = {name: np.outer(cost, ns).ravel() for name, cost in self.costs.items()}
-        return table.drop(columns="ceiling").assign(**costs)
+        # A budget that nobody has sampled must promise a gain over the longest one that somebody has.
+        value, untried = table["value"].to_numpy().reshape(-1, len(ns)), np.isin(self.budgets, self.stretched)
+        idle = untried[:, None] & (value < value[~untried][-1] + WORTH_BUYING)
+        return table.drop(columns="ceiling").assign(**costs)[~idle.ravel()]
 
 
 def frontier(offers: pd.DataFrame) -> pd.DataFrame:

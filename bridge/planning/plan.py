@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +13,12 @@ from bridge import arguments
 from bridge.errors import InputError
 from bridge.forecasting.contract import Question
 from bridge.forecasting.lengths import mode_of
-from bridge.forecasting.reach import GOOD_SAMPLES, overreach
+from bridge.forecasting.reach import overreach
 from bridge.loading import read, sampling_command, validate
 from bridge.measuring.cells import NO_BUDGET, Cells, for_each_run, stack_notes, stack_runs
 from bridge.measuring.curves import METRICS
 from bridge.planning.offers import Prices, Shop, by_cost, chance_of_reaching, frontier
+from bridge.planning.pilot import MOSTLY, next_pilot, still_thinking
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Plan:
     choice
         One row for each run: the columns of `frontier`, and `next_pilot`, the command that would best test the choice.
     frontier
-        The settings that no cheaper one matches, from the cheapest up: `[run,] budget, n, value, low, high, tokens`;
+        The affordable settings that no cheaper one matches: `[run,] budget, n, value, low, high, tokens`;
         the expected `cost` of all N samples, in `unit`; `money`, given prices; and the `probability` of reaching the
         accuracy, given one.
     unit
@@ -109,8 +111,8 @@ def plan(
         raise InputError(
             "A plan needs a goal: `tokens` or `money` to spend on each problem, or an `accuracy` to reach."
         )
-    if money is not None and prices is None:
-        raise InputError("A limit in money needs the prices of prompt tokens and of generated tokens.")
+    if (money is not None or prices is not None) and not isinstance(prices, Prices):
+        raise InputError("Money needs the prices of prompt tokens and of generated tokens, as `Prices`.")
 
     source = samples if isinstance(samples, str | Path) else None
     runs = for_each_run(
@@ -125,21 +127,40 @@ def plan(
     return Plan(choice, front, units.pop(), stack_notes({run: result.notes for run, result in runs.items()}))
 
 
-def _plan_run(cells: Cells, goal: _Goal, source: str | Path | None) -> Plan:
+def _plan_run(sampled: Cells, goal: _Goal, source: str | Path | None) -> Plan:
+    cells = sampled.comparable
     shop = Shop.open(cells, goal.budget, goal.prices)
-    offers = shop.offers(cells, goal.metric, goal.level, goal.max_n, goal.limits)
+    # More samples of a greedy run are copies, and where none was right only the prior would speak for more.
+    max_n = goal.max_n if cells.right.any() and not cells.greedy else 1
+    offers = shop.offers(cells, goal.metric, goal.level, max_n, goal.limits)
     if goal.accuracy is not None:
         offers["probability"] = chance_of_reaching(offers, goal.accuracy, goal.level)
-    choice, notes = _choose(_affordable(offers, goal.limits, shop.unit), goal)
+    offers = _affordable(offers, goal.limits, shop.unit)
+    choice, notes = _choose(offers, goal)
 
     budget, n = choice["budget"].to_numpy(np.int64, na_value=NO_BUDGET), choice["n"].to_numpy()
     notes += overreach(cells, Question(budget, n, goal.metric, goal.level))
-    if shop.unit == "samples":
-        notes.append("The table has no `tokens` column, so costs and limits count samples, whatever their length.")
-    elif np.isnan(cells.column_mean("prompt_tokens")).any():
-        notes.append("The table has no `prompt_tokens`, so costs leave the prompt out.")
-    command = sampling_command(source, mode_of(cells), *_next_pilot(cells, int(budget[0])))
+    notes += _caveats(sampled, shop.unit)
+    pilot = next_pilot(cells, int(budget[0]), int(n[0]), goal.metric)
+    command = sampling_command(source, mode_of(cells), *pilot)
     return Plan(choice.assign(next_pilot=command), frontier(offers), shop.unit, tuple(notes))
+
+
+def _caveats(sampled: Cells, unit: str) -> Iterator[str]:
+    cells = sampled.comparable
+    if cells is not sampled:
+        yield (
+            f"Some budgets lack some problems, so the plan compares the {cells.problems[0]:,} problems that "
+            f"budgets {', '.join(map(str, cells.budgets))} share."
+        )
+    if not cells.right.any():
+        yield "No sample is correct, so the pilot cannot tell one setting from another."
+    if (going := still_thinking(cells)) > MOSTLY:
+        yield f"{going:.0%} of the chains were cut short at the longest budget. A far longer one may do much better."
+    if unit == "samples":
+        yield "The table has no `tokens` column, so costs and limits count samples, whatever their length."
+    elif np.isnan(cells.column_mean("prompt_tokens")).any():
+        yield "The table has no `prompt_tokens`, so costs leave the prompt out."
 
 
 def _affordable(offers: pd.DataFrame, limits: dict[str, float], unit: str) -> pd.DataFrame:
@@ -165,13 +186,3 @@ def _choose(offers: pd.DataFrame, goal: _Goal) -> tuple[pd.DataFrame, list[str]]
         f"No setting reaches {goal.accuracy:.1%} with a probability of {goal.probability:.0%}. "
         f"The choice is the most accurate one instead, at {best['value'][0]:.1%}."
     ]
-
-
-def _next_pilot(cells: Cells, budget: int) -> tuple[list[int], int]:
-    """The budgets and samples that best test a choice: a few at its own budget tell more than many at a shorter one."""
-    depth = cells.depth[cells.budgets == budget]
-    n = max(GOOD_SAMPLES, 2 * int(depth[0])) if len(depth) else GOOD_SAMPLES
-    if budget == NO_BUDGET:
-        return [], n
-    # The same chains are also cut at the budget below, which is the choice's nearest rival.
-    return [*cells.budgets[(cells.budgets > 0) & (cells.budgets < budget)][-1:].tolist(), budget], n

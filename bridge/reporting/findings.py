@@ -47,7 +47,7 @@ def investigate(run: Run, level: float) -> Findings:
         metric,
         curves,
         greedy=bridge.curves(run.greedy.samples, metric="pass", n=1, level=level) if run.greedy else None,
-        backtest=_or_reason(bridge.backtest, run.samples, metric=metric, level=level, hide=hide),
+        backtest=_or_reason(bridge.backtest, run.samples, metric=metric, level=level, hide=hide, pilots=1),
         forecasts={
             method: _or_reason(bridge.forecast, run.samples, n=n, metric=metric, method=method, level=level)
             for method in METHODS

@@ -190,6 +190,7 @@ def test_silence_is_not_forecast_to_turn_into_answers():
 def test_a_greedy_run_gains_nothing_from_more_samples(chains):
     greedy = chains([1000], n=1).assign(temperature=0)
     assert only(greedy, n=64)[["value", "ceiling"]].tolist() == pytest.approx([greedy.correct.mean()] * 2)
+    assert bridge.forecast(greedy, n=[1, 64], budget=2000).table.value.nunique() == 1
 
 
 rows = st.tuples(
@@ -241,3 +242,35 @@ def test_reaching_too_far_says_which_samples_would_help(ask, advice, chains):
 def test_what_cannot_be_forecast_is_refused_with_its_cause(change, ask, cause, chains):
     with pytest.raises(bridge.InputError, match=cause):
         bridge.forecast(change(chains([500], problems=5)), **ask)
+
+
+def test_borrowing_adds_nothing_where_thinking_adds_nothing(draw_pool):
+    rng, errors = np.random.default_rng(0), []
+    for _ in range(5):
+        shares = rng.dirichlet([1.5, 1, 1, 0.5], 500)
+        pilot = pd.concat(draw_pool(shares, n, rng).assign(budget=t, mode="steps") for t, n in [(1, 32), (2, 16)])
+        errors.append(only(pilot, n=256, budget=2).value - true_vote(shares, 256, rng).mean())
+    assert abs(np.mean(errors)) < 0.015
+
+
+@pytest.mark.parametrize("known", ["tokens", "finished"])
+def test_one_empty_cell_hardly_moves_a_forecast(chains, known):
+    pilot = chains([200, 400, 800], problems=40).reset_index(drop=True)
+    pilot = pilot.drop(columns={"tokens", "finished"} - {known}).astype({known: float})
+    holed = pilot.assign(**{known: pilot[known].where(pilot.index != 5)})
+    assert only(holed, budget=3000).value == pytest.approx(only(pilot, budget=3000).value, abs=0.002)
+
+
+def test_a_half_finished_top_up_does_not_steer_other_budgets(chains):
+    whole = chains([200, 400, 800, 1600], problems=40)
+    pilot = whole[whole.budget < 1600]
+    interrupted = pd.concat([pilot, whole[(whole.budget == 1600) & (whole.problem < 5)]])
+    pd.testing.assert_frame_equal(*(bridge.forecast(t, budget=[1200, 3200]).table for t in (pilot, interrupted)))
+
+
+@pytest.mark.parametrize("solved", [0, 0.5])
+def test_problems_that_look_hopeless_are_not_forecast_to_be_solved(solved):
+    problem = np.repeat(range(100), 256)
+    row = only(pd.DataFrame({"problem": problem, "correct": problem < 100 * solved}), n=10**6, metric="pass")
+    assert row.low <= solved + 0.01
+    assert row.ceiling < solved + 0.15

@@ -40,6 +40,29 @@ def test_hidden_samples_do_not_reach_the_forecasts(samples, result):
     assert after.truth.max() == 0
 
 
+def test_pilots_are_disjoint_and_hold_no_more_than_they_say(samples, monkeypatch):
+    handed = []
+
+    def spy(pilot, *ask):
+        handed.append(pilot)
+        return bridge.forecast(pilot, *ask)
+
+    monkeypatch.setattr("bridge.forecasting.backtest.forecast", spy)
+    monkeypatch.setattr("bridge.forecasting.backtest.METHODS", ["no-gain"])
+    bridge.backtest(samples, hide="corner")
+    assert len(handed) == 3
+    for pilot in handed:
+        assert (pilot.groupby("budget").size() // 40).tolist() == [32, 32, 32, 4, 4]
+    assert not pd.concat(handed).query("budget > 800").duplicated(["problem", "budget", "sample"]).any()
+
+
+def test_one_problem_with_few_samples_does_not_stop_a_backtest(chains):
+    pool = chains([1000], n=16, problems=20)
+    result = bridge.backtest(pool[(pool.problem > 0) | (pool["sample"] == 0)])
+    assert result.cells.n.max() == 16
+    assert "left out: 1 of them" in result.notes[0]
+
+
 def test_no_gain_repeats_the_last_thing_seen(result):
     seen = result.seen[(result.seen.hidden == "length") & (result.seen.budget == 800)].set_index("n").value
     cells = result.cells[(result.cells.hidden == "length") & (result.cells.method == "no-gain")]

@@ -26,7 +26,7 @@ def test_the_interval_covers_the_true_difference_and_pairing_narrows_it(draw_poo
 def test_a_greedy_run_in_the_same_table_is_compared_at_every_n(chains):
     greedy, sampled = chains([1000], n=1).assign(temperature=0), chains([1000], n=4).assign(temperature=1)
     table = bridge.compare(pd.concat([greedy.assign(run="greedy"), sampled.assign(run="sampled")]))
-    assert table.n.tolist() == [1, 2, 4]
+    assert (table.n.tolist(), table.attrs["runs"]) == ([1, 2, 4], ["greedy", "sampled"])
     assert table["first"].tolist() == pytest.approx([greedy.correct.mean()] * 3)
 
 

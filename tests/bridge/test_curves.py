@@ -124,7 +124,7 @@ def test_every_problem_counts_the_same_in_tokens_and_unfinished():
 @pytest.mark.parametrize(
     ("change", "ask", "cause"),
     [
-        (lambda t: t, {"n": 5}, "has only 4 samples"),
+        (lambda t: t, {"n": 5}, "has samples for N = 4 at most"),
         (lambda t: t, {"n": 0}, "`n` must be a number from 1"),
         (lambda t: t, {"n": 1.5}, "whole number"),
         (lambda t: t, {"level": 90}, "between 0 and 1"),

@@ -63,7 +63,7 @@ def test_an_accuracy_out_of_reach_is_said_to_be(pilot):
 
 
 def test_nothing_cheaper_beats_the_frontier(pilot, every_setting):
-    front = bridge.plan(pilot, tokens=5000, max_n=16).frontier
+    front = bridge.plan(pilot, tokens=10**6, max_n=16).frontier
     assert front.cost.is_monotonic_increasing
     assert front.value.is_monotonic_increasing
     for setting in every_setting.itertuples():
@@ -112,3 +112,28 @@ def test_the_commands_print_what_the_library_returns(pilot, tmp_path):
         pd.testing.assert_frame_equal(pd.DataFrame(json.loads(printed)), table, check_dtype=False)
     text = CliRunner().invoke(app, ["plan", path, "--tokens", "90000"], catch_exceptions=False).stdout
     assert "ttc sample --model MODEL --problems PROBLEMS --mode forced --budgets 2000," in text
+
+
+def test_a_budget_with_only_its_easiest_problems_is_not_chosen(pilot):
+    easy = pilot[pilot.budget == 2000].groupby("problem").correct.mean().nlargest(3).index
+    partial = pd.concat([pilot, pilot[(pilot.budget == 2000) & pilot.problem.isin(easy)].assign(budget=700)])
+    result = bridge.plan(partial, tokens=9000)
+    pd.testing.assert_frame_equal(result.choice, bridge.plan(pilot, tokens=9000).choice)
+    assert "budgets 500, 1000, 2000 share" in " ".join(result.notes)
+
+
+def test_a_greedy_run_is_bought_once(chains):
+    choice = bridge.plan(chains(BUDGETS, n=1).assign(temperature=0), tokens=10**6).choice.iloc[0]
+    assert choice.n == 1
+    assert "--n 1 " in choice.next_pilot
+
+
+def test_a_pilot_that_never_finishes_asks_for_a_longer_one(chains):
+    result = bridge.plan(chains([10, 20, 40], problems=30), tokens=10**5)
+    assert result.choice.n[0] == 1
+    assert "--budgets 40,80 --n 8" in result.choice.next_pilot[0]
+    assert "100% of the chains were cut short" in " ".join(result.notes)
+
+
+def test_an_unsampled_budget_is_not_chosen_for_nothing(chains):
+    assert bridge.plan(chains([500, 1000, 20_000], problems=30), tokens=10**5).frontier.budget.max() == 20_000
