@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 # Columns printed as per cents.
 SHARES = {
-    *("value", "low", "high", "truth", "ceiling", "unfinished", "coverage", "error", "probability"),
+    *("value", "low", "high", "truth", "ceiling", "unfinished", "coverage", "error", "width", "probability"),
     *("first", "second", "difference", "vote", "pass", "gap", "misled", "tied", "unanswered", "wrong", "right"),
 }
 

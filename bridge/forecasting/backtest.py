@@ -31,7 +31,7 @@ class Backtest:
     ----------
     summary
         `[run,] hidden, method`; `error`, the mean absolute error; `coverage`, the share of intervals that hold the
-        truth; and the number of `cells`.
+        truth; their mean `width`; and the number of `cells` scored.
     cells
         `[run,] hidden, pilot, method, budget, n, value, low, high`, and the `truth` that all the samples give.
     seen
@@ -171,7 +171,8 @@ def _summarise(scored: pd.DataFrame) -> pd.DataFrame:
     slack = 1e-9  # Rounding must not put an exact 0 or 1 outside its interval.
     judged = scored.assign(
         error=(scored["value"] - scored["truth"]).abs(),
+        width=scored["high"] - scored["low"],
         coverage=scored["truth"].between(scored["low"] - slack, scored["high"] + slack),
     )
     groups = judged.groupby(["hidden", "method"], sort=False)
-    return groups.agg(error=("error", "mean"), coverage=("coverage", "mean"), cells=("n", "size")).reset_index()
+    return groups[["error", "coverage", "width"]].mean().assign(cells=groups.size()).reset_index()

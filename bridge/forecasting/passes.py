@@ -33,7 +33,8 @@ def pass_outlook(cells: Cells, step: int, ns: Floats) -> Outlook:
     # The last kind is the hopeless one.
     likelihood = np.c_[likelihood, right == 0]
     # No data tells it from a chance so small that ten such pilots would not show one success.
-    log_miss = np.r_[np.where(LOG_ODDS > -np.log(10 * copies @ total), log_expit(-LOG_ODDS), 0), 0]
+    findable = LOG_ODDS + np.log(10 * copies @ total) > 0
+    log_miss = np.r_[log_expit(-LOG_ODDS) * findable, 0]
     fit = shares @ likelihood.T + 1e-300
     posterior = likelihood * ((weights[:, None] / fit).T @ shares)
     passes = -np.expm1(np.outer(log_miss, ns))

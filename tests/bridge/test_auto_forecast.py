@@ -13,7 +13,7 @@ import bridge
 import synthetic
 from bridge.forecasting.ballots import Ballots
 from bridge.forecasting.mixture import Mixture
-from bridge.forecasting.votes import Shares
+from bridge.forecasting.shares import Shares
 from bridge.loading import validate
 from bridge.measuring.cells import Cells
 
