@@ -132,7 +132,13 @@ def _trials(cells: Cells, designs: dict[str, Design], pilots: int, metric: str, 
                 table.insert(0, "pilot", number)
                 table.insert(0, "hidden", hidden)
             lead = f"{hidden}: " if len(designs) > 1 else ""
-            trials.append(_Trial(scored, seen, [*remarks, *(lead + note for note in (_describe(cells, kept), *notes))]))
+            trials.append(
+                _Trial(
+                    cells.with_mode(scored),
+                    seen,
+                    [*remarks, *(lead + note for note in (_describe(cells, kept), *notes))],
+                )
+            )
     return trials
 
 
@@ -174,5 +180,5 @@ def _summarise(scored: pd.DataFrame) -> pd.DataFrame:
         width=scored["high"] - scored["low"],
         coverage=scored["truth"].between(scored["low"] - slack, scored["high"] + slack),
     )
-    groups = judged.groupby(["hidden", "method"], sort=False)
+    groups = judged.groupby(list(judged.filter(["hidden", "method", "mode"])), sort=False)
     return groups[["error", "coverage", "width"]].mean().assign(cells=groups.size()).reset_index()

@@ -12,7 +12,7 @@ from bridge.arrays import Floats, Ints
 from bridge.errors import InputError
 from bridge.forecasting.contract import UNLIMITED, Question, Surface
 from bridge.forecasting.laws import POINTS_NEEDED, Algorithm3, VoteLaw
-from bridge.forecasting.lengths import expected_tokens, mode_of
+from bridge.forecasting.lengths import expected_tokens
 from bridge.measuring.cells import Cells
 from bridge.measuring.curves import METRICS
 
@@ -45,7 +45,7 @@ def algorithm3(cells: Cells, question: Question) -> Surface:
     points = _measure(cells, question.metric, np.unique(np.r_[doublings, 3 * doublings]))
     asked = question.budgets.astype(float)
     # As in the paper, a prompted run's length is the tokens that it used, not those that it was asked for.
-    if mode_of(cells) == "prompted" and np.isfinite(used := cells.column_mean("tokens")).all():
+    if cells.mode == "prompted" and np.isfinite(used := cells.column_mean("tokens")).all():
         if len(np.unique(used.round(6))) < len(used):
             raise InputError(
                 "Two prompted budgets used the same number of tokens, which is the length that Algorithm 3 fits on. "

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bridge.arrays import Floats
 from bridge.forecasting.contract import Outlook
-from bridge.forecasting.lengths import CHAIN_MODES, mode_of
+from bridge.forecasting.lengths import CHAIN_MODES
 from bridge.forecasting.votes import vote_outlook
 from bridge.measuring.cells import Cells
 
@@ -17,7 +17,7 @@ from bridge.measuring.cells import Cells
 def borrow(own: Outlook, cells: Cells, step: int, ns: Floats, outlook_at: Callable[[int], Outlook]) -> Outlook:
     """Correct the outlook of the vote at `step` by the nearest budget that has at least twice the samples."""
     richer = np.flatnonzero(cells.usual_depth >= 2 * cells.usual_depth[step])
-    if mode_of(cells) not in CHAIN_MODES or not len(richer):
+    if cells.mode not in CHAIN_MODES or not len(richer):
         return own
     lender = int(richer[np.abs(richer - step).argmin()])
     rows, row_step = cells.rows[["problem", "budget", "sample", "answer", "correct"]], cells.step[cells.of_row]

@@ -100,7 +100,7 @@ def _from_samples(
     budgets = asked_budgets(cells, budget)
     _require_few(len(budgets) * len(ns))
     surface = predict(cells, Question(budgets, ns, metric, level))
-    return tabulate(surface, budgets, ns, expected_tokens(cells, budgets)), surface.notes
+    return cells.with_mode(tabulate(surface, budgets, ns, expected_tokens(cells, budgets))), surface.notes
 
 
 def _from_accuracies(

@@ -16,13 +16,9 @@ CHAIN_MODES = ("capped", "forced", "steps")
 USUAL_STEEPNESS, STEEPNESS_WEIGHT = 1.3, 0.05
 
 
-def mode_of(cells: Cells) -> str | None:
-    return str(cells.rows["mode"].iloc[0]) if "mode" in cells.rows else None
-
-
 def unfinished_shares(cells: Cells) -> Floats | None:
     """The share of each cell's chains that its budget cut short; None where budgets do not cut, or it is unknown."""
-    if mode_of(cells) in ("prompted", "steps") or cells.budgets[-1] <= 0:
+    if cells.mode in ("prompted", "steps") or cells.budgets[-1] <= 0:
         return None
     known = cells.rows.reindex(columns=["finished", "tokens", "budget"]).to_numpy(float, na_value=np.nan)
     finished, tokens, budget = known.T
@@ -30,7 +26,7 @@ def unfinished_shares(cells: Cells) -> Floats | None:
     by_cell = pd.Series(cut).groupby(cells.of_row).mean()
     shares = by_cell.fillna(by_cell.groupby(cells.step).transform("mean")).to_numpy()
     # Without a mode, budgets that seldom bind may be requests in a prompt, and those change even a finished reply.
-    if np.isnan(shares).any() or (mode_of(cells) is None and shares[cells.at(0)].mean() < 0.5):
+    if np.isnan(shares).any() or (cells.mode is None and shares[cells.at(0)].mean() < 0.5):
         return None
     return shares
 

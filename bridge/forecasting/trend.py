@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bridge.arrays import Floats
-from bridge.forecasting.lengths import Survival, mode_of, unfinished_shares
+from bridge.forecasting.lengths import Survival, unfinished_shares
 from bridge.measuring.cells import Cells
 from bridge.measuring.curves import METRICS
 
@@ -55,7 +55,7 @@ class Trend:
             precision = cells.problems[-1] / (PROBLEM_NOISE**2 * influence @ influence)
         total = precision + SLOPE_SPREAD**-2
         slope = (precision * measured + USUAL_SLOPE * SLOPE_SPREAD**-2) / total
-        gain_error = CAPPED_GAIN_ERROR if mode_of(cells) == "capped" else GAIN_ERROR
+        gain_error = CAPPED_GAIN_ERROR if cells.mode == "capped" else GAIN_ERROR
         return cls(log_budgets[-1], pace, slope, np.sqrt(1 / total + SLOPE_ERROR**2), gain_error)
 
     def carry(self, accuracy: Floats, ns: Floats, budget: int, deviations: float = 0) -> Floats:

@@ -67,6 +67,15 @@ class Cells:
             return self.mean(by_cell, np.minimum(count, 1.0))
 
     @cached_property
+    def mode(self) -> str | None:
+        """How the budgets were set, if the table says."""
+        return next(iter(self.rows["mode"].head(1).dropna()), None) if "mode" in self.rows else None
+
+    def with_mode(self, result: pd.DataFrame) -> pd.DataFrame:
+        """A budget means little without its mode, so every result names it."""
+        return result if self.mode is None else result.assign(mode=self.mode)
+
+    @cached_property
     def usual_depth(self) -> Floats:
         """The median number of samples a problem at each budget, which a few failed requests do not move."""
         return np.array([np.median(self.total[self.at(step)]) for step in range(len(self.budgets))])

@@ -54,7 +54,7 @@ def curves(
     runs = for_each_run(validate(samples), Cells)
     if asked is not None:
         require_depth(max(runs.values(), key=lambda cells: cells.depth.max()), asked.max())
-    return stack_runs({run: _run_curves(cells, measure, asked, level) for run, cells in runs.items()})
+    return stack_runs({run: cells.with_mode(_run_curves(cells, measure, asked, level)) for run, cells in runs.items()})
 
 
 def require_depth(cells: Cells, n: int) -> None:

@@ -45,7 +45,7 @@ def diagnose(samples: pd.DataFrame) -> Diagnosis:
     """
     runs = for_each_run(validate(samples), Cells)
     summary, problems = (
-        stack_runs({run: part(cells) for run, cells in runs.items()}) for part in (_summary, _problems)
+        stack_runs({run: cells.with_mode(part(cells)) for run, cells in runs.items()}) for part in (_summary, _problems)
     )
     return Diagnosis(summary, problems, stack_notes({run: _notes(cells) for run, cells in runs.items()}))
 

@@ -12,7 +12,6 @@ import pandas as pd
 from bridge import arguments
 from bridge.errors import InputError
 from bridge.forecasting.contract import Question
-from bridge.forecasting.lengths import mode_of
 from bridge.forecasting.reach import overreach
 from bridge.loading import read, sampling_command, validate
 from bridge.measuring.cells import NO_BUDGET, Cells, for_each_run, stack_notes, stack_runs
@@ -135,14 +134,14 @@ def _plan_run(sampled: Cells, goal: _Goal, source: str | Path | None) -> Plan:
     offers = shop.offers(cells, goal.metric, goal.level, max_n, goal.limits)
     if goal.accuracy is not None:
         offers["probability"] = chance_of_reaching(offers, goal.accuracy, goal.level)
-    offers = _affordable(offers, goal.limits, shop.unit)
+    offers = cells.with_mode(_affordable(offers, goal.limits, shop.unit))
     choice, notes = _choose(offers, goal)
 
     budget, n = choice["budget"].to_numpy(np.int64, na_value=NO_BUDGET), choice["n"].to_numpy()
     notes += overreach(cells, Question(budget, n, goal.metric, goal.level))
     notes += _caveats(sampled, shop.unit)
     pilot = next_pilot(cells, int(budget[0]), int(n[0]), goal.metric)
-    command = sampling_command(source, mode_of(cells), *pilot)
+    command = sampling_command(source, cells.mode, *pilot)
     return Plan(choice.assign(next_pilot=command), frontier(offers), shop.unit, tuple(notes))
 
 

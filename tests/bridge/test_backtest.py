@@ -76,3 +76,10 @@ def test_a_run_with_nothing_to_hide_is_left_out_or_refused(chains):
     assert "single: Left out, as it has nothing to hide." in result.notes
     with pytest.raises(bridge.InputError, match="nothing to hide"):
         bridge.backtest(single)
+
+
+def test_every_result_names_the_mode(samples, result):
+    plan = bridge.plan(samples, tokens=5000)
+    tables = [bridge.curves(samples), bridge.forecast(samples).table, bridge.diagnose(samples).summary]
+    for table in [*tables, result.summary, result.cells, plan.choice, plan.frontier]:
+        assert set(table["mode"]) == {"forced"}
