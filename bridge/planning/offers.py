@@ -16,6 +16,7 @@ from bridge.forecasting.contract import Question
 from bridge.forecasting.forecast import asked_budgets, tabulate
 from bridge.forecasting.lengths import expected_tokens
 from bridge.measuring.cells import Cells
+from bridge.planning.pooling import pool
 
 STRETCHES = (1.5, 2)  # Unsampled budgets on offer, as multiples of the longest one sampled.
 WORTH_BUYING = 0.001  # A costlier setting must gain at least this much accuracy.
@@ -66,10 +67,11 @@ class Shop:
             bought = [np.floor(limit / self.costs[name]) for name, limit in limits.items()]
         ns = np.concatenate([np.arange(1, 16), ladder, arguments.doublings(max_n), *bought])
         ns = np.unique(ns[(ns >= 1) & (ns <= max_n)]).astype(np.int64)
-        table = tabulate(auto(cells, Question(self.budgets, ns, metric, level)), self.budgets, ns, self.generated)
+        surface = auto(cells, Question(self.budgets, ns, metric, level))
+        table = tabulate(pool(surface, self.budgets, ns, ndtri((1 + level) / 2)), self.budgets, ns, self.generated)
         costs = {name: np.outer(cost, ns).ravel() for name, cost in self.costs.items()}
         # A budget that nobody has sampled must promise a gain over the longest one that somebody has.
-        value, untried = table["value"].to_numpy().reshape(-1, len(ns)), np.isin(self.budgets, self.stretched)
+        value, untried = surface.value, np.isin(self.budgets, self.stretched)
         idle = untried[:, None] & (value < value[~untried][-1] + WORTH_BUYING)
         return table.drop(columns="ceiling").assign(**costs)[~idle.ravel()]
 

@@ -7,6 +7,8 @@ from typer.testing import CliRunner
 
 import bridge
 from bridge.cli import app
+from bridge.forecasting.contract import Surface
+from bridge.planning.pooling import pool
 
 BUDGETS = [500, 1000, 2000]
 
@@ -16,8 +18,10 @@ def pilot(chains):
     return chains(BUDGETS, n=8, problems=40).assign(prompt_tokens=300)
 
 
-@pytest.fixture(scope="module")
-def every_setting(pilot):
+@pytest.fixture
+def every_setting(pilot, monkeypatch):
+    """Each forecast with its costs. Pooling is off, so that plans can be held to these exactly."""
+    monkeypatch.setattr("bridge.planning.pooling.OWN_NOISE", 0)
     table = bridge.forecast(pilot, n=range(1, 17), budget=[*BUDGETS, 3000, 4000]).table
     return table.assign(cost=table.n * (300 + table.tokens), money=table.n * (300 * 50 + table.tokens * 2) / 1e6)
 
@@ -71,15 +75,15 @@ def test_nothing_cheaper_beats_the_frontier(pilot, every_setting):
 
 
 def test_where_votes_hurt_one_sample_is_bought(draw_pool):
-    pool = draw_pool(np.tile([0.3, 0.7], (100, 1)), 8, np.random.default_rng(0))
-    result = bridge.plan(pool, tokens=100)
+    samples = draw_pool(np.tile([0.3, 0.7], (100, 1)), 8, np.random.default_rng(0))
+    result = bridge.plan(samples, tokens=100)
     assert (result.choice.n[0], result.unit) == (1, "samples")
 
 
 def test_where_thinking_longer_is_useless_the_tokens_go_to_votes(draw_pool):
     rng = np.random.default_rng(0)
-    pool = draw_pool(np.tile([0.4, *[0.1] * 6], (100, 1)), 8, rng)
-    flat = pd.concat(pool.assign(budget=budget, tokens=budget, mode="steps") for budget in BUDGETS)
+    samples = draw_pool(np.tile([0.4, *[0.1] * 6], (100, 1)), 8, rng)
+    flat = pd.concat(samples.assign(budget=budget, tokens=budget, mode="steps") for budget in BUDGETS)
     assert bridge.plan(flat, tokens=8000).choice[["budget", "n"]].to_numpy().tolist() == [[500, 16]]
 
 
@@ -137,3 +141,17 @@ def test_a_pilot_that_never_finishes_asks_for_a_longer_one(chains):
 
 def test_an_unsampled_budget_is_not_chosen_for_nothing(chains):
     assert bridge.plan(chains([500, 1000, 20_000], problems=30), tokens=10**5).frontier.budget.max() == 20_000
+
+
+def test_pooling_removes_luck_and_keeps_real_bends():
+    budgets, ns = np.geomspace(100, 3200, 16).astype(int), np.array([1])
+    line = (0.1 * np.log(budgets) - 0.3)[:, None]
+    step = np.where(budgets > 600, 0.8, 0.1)[:, None]
+    lucky = line + np.random.default_rng(0).normal(0, 0.02, line.shape)
+
+    def pooled(value, deviation):
+        return pool(Surface(value, value - deviation, value + deviation, value[:, 0]), budgets, ns, 1).value
+
+    assert np.abs(pooled(lucky, 0.04) - line).mean() < 0.7 * np.abs(lucky - line).mean()
+    np.testing.assert_allclose(pooled(line, 0.04), line, atol=1e-9)
+    np.testing.assert_allclose(pooled(step, 0.01), step, atol=0.002)
