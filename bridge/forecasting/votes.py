@@ -15,6 +15,7 @@ from bridge.measuring.cells import Cells
 from bridge.measuring.majority import plurality
 
 DRAWS, FEWEST_DRAWS = 12_000, 12  # For all the problems together, and more for each pattern.
+MOST_PATTERNS = 2000  # More would slow the fit, and hardly move it.
 # Problems that are all alike are a narrower peak than any kind, so their change with N is understated by about this.
 ROUGH_ERROR = 0.4
 
@@ -70,6 +71,10 @@ class _Posterior:
 
 def _fit_roughness(likelihood: Floats, copies: Ints) -> tuple[list[Fit], Floats]:
     """Fits of growing roughness, for as long as they beat the smooth one, and the support for each."""
+    if len(copies) > MOST_PATTERNS:
+        evenly = np.linspace(0, copies.sum() - 1, MOST_PATTERNS).astype(np.int64)
+        chosen, copies = np.unique(np.searchsorted(copies.cumsum(), evenly, side="right"), return_counts=True)
+        likelihood = likelihood[chosen]
     fits, log_support = [], []
     for basis, prior in zip(kinds().bases, ROUGHNESS.values(), strict=True):
         fits.append(Mixture(likelihood, copies, kinds().base, basis).fit())

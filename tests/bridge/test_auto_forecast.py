@@ -274,3 +274,11 @@ def test_problems_that_look_hopeless_are_not_forecast_to_be_solved(solved):
     row = only(pd.DataFrame({"problem": problem, "correct": problem < 100 * solved}), n=10**6, metric="pass")
     assert row.low <= solved + 0.01
     assert row.ceiling < solved + 0.15
+
+
+def test_fitting_on_a_part_of_many_problems_changes_little(draw_pool, monkeypatch):
+    rng = np.random.default_rng(0)
+    pilot = draw_pool(rng.dirichlet([1.5, *[0.3] * 10], 1000), 32, rng)
+    whole = only(pilot, n=256)
+    monkeypatch.setattr("bridge.forecasting.votes.MOST_PATTERNS", 300)
+    assert only(pilot, n=256).value == pytest.approx(whole.value, abs=0.005)
