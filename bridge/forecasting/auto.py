@@ -5,12 +5,11 @@ from __future__ import annotations
 from functools import cache, cached_property
 
 import numpy as np
-from scipy.special import ndtri
 
 from bridge.arrays import Floats
 from bridge.errors import InputError
 from bridge.forecasting.borrowing import borrow
-from bridge.forecasting.contract import UNLIMITED, Outlook, Question, Surface
+from bridge.forecasting.contract import UNLIMITED, Outlook, Question, Surface, deviations_for
 from bridge.forecasting.passes import pass_outlook
 from bridge.forecasting.reach import overreach
 from bridge.forecasting.trend import Trend
@@ -42,7 +41,7 @@ class _Model:
     def __init__(self, cells: Cells, question: Question) -> None:
         self.cells, self.metric = cells, question.metric
         self.ns = np.r_[question.ns, UNLIMITED]
-        self.deviations = float(ndtri((1 + question.level) / 2))
+        self.deviations = deviations_for(question.level)
         self.measured = np.c_[METRICS[self.metric](cells, question.ns), np.full(len(cells), np.nan)]
         self.outlook, self.sampled = cache(self._outlook), cache(self._sampled)
 

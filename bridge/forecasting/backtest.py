@@ -84,12 +84,12 @@ def backtest(
     designs = DESIGNS if hide is None else {hide: arguments.choice("hide", hide, DESIGNS)}
     pilots = int(arguments.whole_numbers("pilots", pilots, least=1, most=100)[0])
     runs = for_each_run(validate(samples), lambda rows: _trials(Cells(rows), designs, pilots, metric, level))
-    if not any(runs.values()):
+    tested = {run: trials for run, trials in runs.items() if trials}
+    if not tested:
         raise InputError(
             "There is nothing to hide. A backtest needs two or more samples of every problem (votes), "
             "two or more budgets (length), or both (corner)."
         )
-    tested = {run: trials for run, trials in runs.items() if trials}
     cells = {run: pd.concat([trial.cells for trial in trials], ignore_index=True) for run, trials in tested.items()}
     seen = {run: pd.concat([trial.seen for trial in trials], ignore_index=True) for run, trials in tested.items()}
     notes = {

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from bridge import arguments
 from bridge.arrays import Floats, Ints
 from bridge.errors import InputError
 from bridge.forecasting.contract import UNLIMITED, Question, Surface
@@ -41,7 +42,7 @@ def no_gain(cells: Cells, question: Question) -> Surface:
 
 
 def algorithm3(cells: Cells, question: Question) -> Surface:
-    doublings = 2 ** np.arange(int(cells.depth.max()).bit_length())
+    doublings = arguments.doublings(cells.depth.max())
     points = _measure(cells, question.metric, np.unique(np.r_[doublings, 3 * doublings]))
     asked = question.budgets.astype(float)
     # As in the paper, a prompted run's length is the tokens that it used, not those that it was asked for.

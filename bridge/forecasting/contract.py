@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from scipy.special import ndtri
+
 from bridge.arrays import Floats, Ints
 from bridge.measuring.cells import Cells
 
@@ -37,3 +39,8 @@ class Outlook:
 
 
 Method = Callable[[Cells, Question], Surface]
+
+
+def deviations_for(level: float) -> float:
+    """How many standard deviations each side of a normal interval spans."""
+    return float(ndtri((1 + level) / 2))

@@ -16,21 +16,6 @@ CHAIN_MODES = ("capped", "forced", "steps")
 USUAL_STEEPNESS, STEEPNESS_WEIGHT = 1.3, 0.05
 
 
-def unfinished_shares(cells: Cells) -> Floats | None:
-    """The share of each cell's chains that its budget cut short; None where budgets do not cut, or it is unknown."""
-    if cells.mode in ("prompted", "steps") or cells.budgets[-1] <= 0:
-        return None
-    known = cells.rows.reindex(columns=["finished", "tokens", "budget"]).to_numpy(float, na_value=np.nan)
-    finished, tokens, budget = known.T
-    cut = np.where(np.isnan(finished), np.heaviside(tokens - budget, 1), 1 - finished)
-    by_cell = pd.Series(cut).groupby(cells.of_row).mean()
-    shares = by_cell.fillna(by_cell.groupby(cells.step).transform("mean")).to_numpy()
-    # Without a mode, budgets that seldom bind may be requests in a prompt, and those change even a finished reply.
-    if np.isnan(shares).any() or (cells.mode is None and shares[cells.at(0)].mean() < 0.5):
-        return None
-    return shares
-
-
 @dataclass(frozen=True)
 class Survival:
     """The share of chains still going at a budget: as measured, and log-normal beyond the longest budget."""
@@ -67,7 +52,7 @@ def _tokens(cells: Cells, budgets: Ints) -> Floats:
     if longest <= 0 or np.isnan(measured).all() or not (below | above).any():
         return np.where(above, np.nan, tokens)
 
-    if (unfinished := unfinished_shares(cells)) is None:
+    if (unfinished := cells.unfinished) is None:
         tokens[below] *= (budgets[below] / shortest) ** _elasticity(cells.budgets[:2], measured[:2])
         tokens[above] *= (budgets[above] / longest) ** _elasticity(cells.budgets[-2:], measured[-2:])
         return tokens

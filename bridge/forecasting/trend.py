@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from bridge.arrays import Floats
-from bridge.forecasting.lengths import Survival, unfinished_shares
+from bridge.forecasting.lengths import Survival
 from bridge.measuring.cells import Cells
 from bridge.measuring.curves import METRICS
 
@@ -72,7 +72,7 @@ def to_probit(accuracy: Floats) -> Floats:
 
 
 def _pace(cells: Cells, accuracy: Floats, log_longest: float) -> Callable[[Floats], Floats]:
-    if (unfinished := unfinished_shares(cells)) is None:
+    if (unfinished := cells.unfinished) is None:
         return lambda log_budget: np.exp(-FADING * np.maximum(log_budget - log_longest, 0))
     last, solved = cells.at(len(cells.budgets) - 1), np.zeros(len(cells.names))
     solved[cells.problem[last]] = accuracy[last]

@@ -12,7 +12,6 @@ from bridge.forecasting.mixture import NEGLIGIBLE, Fit, Mixture
 from bridge.forecasting.shares import draw_shares
 from bridge.forecasting.vote_kinds import ROUGHNESS, kinds
 from bridge.measuring.cells import Cells
-from bridge.measuring.majority import plurality
 
 DRAWS, FEWEST_DRAWS = 12_000, 12  # For all the problems together, and more for each pattern.
 MOST_PATTERNS = 2000  # More would slow the fit, and hardly move it.
@@ -29,7 +28,7 @@ def vote_outlook(cells: Cells, step: int, ns: Floats) -> Outlook:
 
     # Start from each problem's own vote, and hand over to the model as its samples become a small part of the N.
     own_part = np.minimum(cells.total[cells.at(step), None] / ns, 1)
-    misfit = plurality(cells)[cells.at(step)] - start
+    misfit = cells.plurality[cells.at(step)] - start
     change = ((values - start[:, None]) * (1 - own_part)).mean(axis=0)
     rough = 1 - posterior.support[0]
     return Outlook(values + misfit[:, None] * own_part, np.array(variances) + rough * (ROUGH_ERROR * change) ** 2)

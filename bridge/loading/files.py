@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pyarrow as pa
 
+import llm_eval
 from bridge.errors import InputError
 from bridge.loading.accuracies import is_accuracy_table, validate_accuracies
 from bridge.loading.columns import standard_name
@@ -77,8 +78,6 @@ def check_writable(path: str | Path) -> Path:
 
 
 def _read_run(folder: Path) -> pd.DataFrame:
-    import llm_eval
-
     if not llm_eval.is_run(folder):
         inside = [entry for entry in sorted(folder.iterdir()) if entry.suffix in _READERS or llm_eval.is_run(entry)]
         hint = f"; name one of {', '.join(str(entry) for entry in inside[:6])}" if inside else ""

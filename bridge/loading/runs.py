@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import llm_eval
 from llm_eval.paths import expanded
 
 _OPTIONS = ("model", "problems", "limit", "mode", "temperature", "seed", "template", "run", "server", "engine")
@@ -16,8 +17,6 @@ def read_settings(path: str | Path) -> dict[str, Any]:
 
     How the server was reached is left out, since an address or an argument may hold a key.
     """
-    import llm_eval
-
     if not llm_eval.is_run(path):
         return {}
     settings = llm_eval.read_settings(path)
@@ -30,8 +29,6 @@ def sampling_command(source: str | Path | None, mode: str | None, budgets: Seque
 
     For a run folder it tops that folder up. Otherwise what a table cannot tell is left in capitals, to fill in.
     """
-    import llm_eval
-
     amounts = [*(["--budgets", ",".join(map(str, budgets))] if budgets else []), "--n", str(n)]
     if mode == "steps":
         return shlex.join(["ttc", "simulate", "binary", "SETTINGS", *amounts, "--out", "FILE"])

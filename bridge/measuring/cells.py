@@ -10,7 +10,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from bridge.arrays import Floats, Ints
+from bridge.arrays import Bools, Floats, Ints
 from bridge.errors import InputError
 
 Result = TypeVar("Result")
@@ -68,8 +68,7 @@ class Cells:
 
     @cached_property
     def mode(self) -> str | None:
-        """How the budgets were set, if the table says."""
-        return next(iter(self.rows["mode"].head(1).dropna()), None) if "mode" in self.rows else None
+        return mode_of(self.rows)
 
     def with_mode(self, result: pd.DataFrame) -> pd.DataFrame:
         """A budget means little without its mode, so every result names it."""
@@ -102,6 +101,21 @@ class Cells:
         )
 
     @cached_property
+    def unfinished(self) -> Floats | None:
+        """The share of each cell's chains that its budget cut short; None if budgets do not cut, or it is unknown."""
+        if self.mode in ("prompted", "steps") or self.budgets[-1] <= 0:
+            return None
+        known = self.rows.reindex(columns=["finished", "tokens", "budget"]).to_numpy(float, na_value=np.nan)
+        finished, tokens, budget = known.T
+        cut = np.where(np.isnan(finished), np.heaviside(tokens - budget, 1), 1 - finished)
+        by_cell = pd.Series(cut).groupby(self.of_row).mean()
+        shares = by_cell.fillna(by_cell.groupby(self.step).transform("mean")).to_numpy()
+        # Without a mode, budgets that seldom bind may be requests in a prompt, which change even a finished reply.
+        if np.isnan(shares).any() or (self.mode is None and shares[self.at(0)].mean() < 0.5):
+            return None
+        return shares
+
+    @cached_property
     def answers(self) -> Answers:
         if "answer" not in self.rows:
             raise InputError("A vote needs the `answer` column, and this table has verdicts only. `pass` works on it.")
@@ -114,9 +128,27 @@ class Cells:
         credit = np.bincount(answer, self.rows["correct"].to_numpy()[given]) / votes
         return Answers(keys // kinds, keys % kinds, votes, credit, of_row)
 
+    @cached_property
+    def leaders(self) -> Bools:
+        """Which answers are the most frequent of their cell."""
+        most = np.zeros(len(self), np.int64)
+        np.maximum.at(most, self.answers.cell, self.answers.votes)
+        return self.answers.votes == most[self.answers.cell]
+
+    @cached_property
+    def plurality(self) -> Floats:
+        """The accuracy of each cell's vote of all its samples."""
+        ties = np.bincount(self.answers.cell, self.leaders, len(self))
+        return np.bincount(self.answers.cell, self.leaders * self.answers.credit, len(self)) / np.maximum(ties, 1)
+
     def describe(self, cell: int) -> str:
         budget = self.budgets[self.step[cell]]
         return f"problem {self.names[self.problem[cell]]!r}" + ("" if budget == NO_BUDGET else f" at budget {budget}")
+
+
+def mode_of(rows: pd.DataFrame) -> str | None:
+    """How one run's budgets were set, if its table says."""
+    return next(iter(rows["mode"].head(1).dropna()), None) if "mode" in rows else None
 
 
 def budget_column(budgets: Ints) -> pd.arrays.IntegerArray:

@@ -53,11 +53,11 @@ def curves(
     asked = None if n is None else arguments.sample_counts(n)
     runs = for_each_run(validate(samples), Cells)
     if asked is not None:
-        require_depth(max(runs.values(), key=lambda cells: cells.depth.max()), asked.max())
+        _require_depth(max(runs.values(), key=lambda cells: cells.depth.max()), asked.max())
     return stack_runs({run: cells.with_mode(_run_curves(cells, measure, asked, level)) for run, cells in runs.items()})
 
 
-def require_depth(cells: Cells, n: int) -> None:
+def _require_depth(cells: Cells, n: int) -> None:
     """Refuse an N that no budget has for all of its problems: leaving some out would bias the mean."""
     if n > cells.depth.max():
         deepest = cells.at(int(cells.depth.argmax()))

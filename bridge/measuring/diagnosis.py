@@ -7,7 +7,6 @@ import pandas as pd
 
 from bridge.loading import validate
 from bridge.measuring.cells import Cells, budget_column, for_each_run, stack_notes, stack_runs
-from bridge.measuring.majority import leaders, plurality
 
 TELLING = 16
 
@@ -57,7 +56,7 @@ def _notes(cells: Cells) -> tuple[str, ...]:
 
 
 def _summary(cells: Cells) -> pd.DataFrame:
-    vote, solved = plurality(cells), cells.right > 0
+    vote, solved = cells.plurality, cells.right > 0
     answered = np.bincount(cells.answers.cell, minlength=len(cells)) > 0
     shares = {
         "vote": vote,
@@ -72,8 +71,8 @@ def _summary(cells: Cells) -> pd.DataFrame:
 
 
 def _problems(cells: Cells) -> pd.DataFrame:
-    answers, vote = cells.answers, plurality(cells)
-    wrong = np.flatnonzero(leaders(cells) & (answers.credit < 1))
+    answers, vote = cells.answers, cells.plurality
+    wrong = np.flatnonzero(cells.leaders & (answers.credit < 1))
     lost, first = np.unique(answers.cell[wrong], return_index=True)
     code, votes = np.full(len(cells), -1), np.zeros(len(cells))
     code[lost], votes[lost] = answers.code[wrong[first]], answers.votes[wrong[first]]

@@ -61,20 +61,6 @@ def majority(cells: Cells, ns: Ints) -> Floats:
     return np.where(accuracy < TOLERANCE, 0, accuracy).clip(max=1)
 
 
-def plurality(cells: Cells) -> Floats:
-    """The accuracy of each cell's vote of all its samples."""
-    answers, leads = cells.answers, leaders(cells)
-    ties = np.bincount(answers.cell, leads, len(cells))
-    return np.bincount(answers.cell, leads * answers.credit, len(cells)) / np.maximum(ties, 1)
-
-
-def leaders(cells: Cells) -> Bools:
-    """Which answers are the most frequent of their cell."""
-    answers, most = cells.answers, np.zeros(len(cells), np.int64)
-    np.maximum.at(most, answers.cell, answers.votes)
-    return answers.votes == most[answers.cell]
-
-
 def _wins(contests: _Contests, n: int) -> Floats:
     """Each correct answer's expected credit: the chance that it is drawn, less what it loses at each count k."""
     total, sizes, own, rivals = contests.total, contests.sizes, contests.own, contests.rivals

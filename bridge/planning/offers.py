@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from bridge import arguments
 from bridge.arrays import Floats, Ints
 from bridge.errors import InputError
 from bridge.forecasting.auto import auto
-from bridge.forecasting.contract import Question
+from bridge.forecasting.contract import Question, deviations_for
 from bridge.forecasting.forecast import asked_budgets, tabulate
 from bridge.forecasting.lengths import expected_tokens
 from bridge.measuring.cells import Cells
@@ -68,7 +68,7 @@ class Shop:
         ns = np.concatenate([np.arange(1, 16), ladder, arguments.doublings(max_n), *bought])
         ns = np.unique(ns[(ns >= 1) & (ns <= max_n)]).astype(np.int64)
         surface = auto(cells, Question(self.budgets, ns, metric, level))
-        table = tabulate(pool(surface, self.budgets, ns, ndtri((1 + level) / 2)), self.budgets, ns, self.generated)
+        table = tabulate(pool(surface, self.budgets, ns, deviations_for(level)), self.budgets, ns, self.generated)
         costs = {name: np.outer(cost, ns).ravel() for name, cost in self.costs.items()}
         # A budget that nobody has sampled must promise a gain over the longest one that somebody has.
         value, untried = surface.value, np.isin(self.budgets, self.stretched)
@@ -97,5 +97,5 @@ def chance_of_reaching(offers: pd.DataFrame, accuracy: float, level: float) -> F
     spread = np.where(value > accuracy, value - low, high - value)
     # An interval that was cut off at 0 or 1 understates its side.
     cut = np.where(value > accuracy, low <= 0, high >= 1)
-    spread = np.where(cut, np.maximum(value - low, high - value), spread) / ndtri((1 + level) / 2)
+    spread = np.where(cut, np.maximum(value - low, high - value), spread) / deviations_for(level)
     return ndtr((value - accuracy + 1e-12) / np.maximum(spread, 1e-15))

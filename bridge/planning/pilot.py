@@ -1,6 +1,5 @@
 """Which samples to take next: a few at the budget that matters tell more than many at a shorter one."""
 
-from bridge.forecasting.lengths import unfinished_shares
 from bridge.forecasting.reach import GOOD_SAMPLES, samples_needed
 from bridge.measuring.cells import NO_BUDGET, Cells
 
@@ -9,8 +8,7 @@ MOSTLY = 0.8
 
 def still_thinking(cells: Cells) -> float:
     """The share of chains that the longest budget cut short; 0 where that is unknown."""
-    unfinished = unfinished_shares(cells)
-    return 0 if unfinished is None else float(cells.mean(unfinished)[-1])
+    return 0 if cells.unfinished is None else float(cells.mean(cells.unfinished)[-1])
 
 
 def next_pilot(cells: Cells, budget: int, n: int, metric: str) -> tuple[list[int], int]:

@@ -135,14 +135,15 @@ def _plan_run(sampled: Cells, goal: _Goal, source: str | Path | None) -> Plan:
     if goal.accuracy is not None:
         offers["probability"] = chance_of_reaching(offers, goal.accuracy, goal.level)
     offers = cells.with_mode(_affordable(offers, goal.limits, shop.unit))
-    choice, notes = _choose(offers, goal)
+    front = frontier(offers)
+    choice, notes = _choose(offers, front, goal)
 
     budget, n = choice["budget"].to_numpy(np.int64, na_value=NO_BUDGET), choice["n"].to_numpy()
     notes += overreach(cells, Question(budget, n, goal.metric, goal.level))
     notes += _caveats(sampled, shop.unit)
     pilot = next_pilot(cells, int(budget[0]), int(n[0]), goal.metric)
     command = sampling_command(source, cells.mode, *pilot)
-    return Plan(choice.assign(next_pilot=command), frontier(offers), shop.unit, tuple(notes))
+    return Plan(choice.assign(next_pilot=command), front, shop.unit, tuple(notes))
 
 
 def _caveats(sampled: Cells, unit: str) -> Iterator[str]:
@@ -174,8 +175,8 @@ def _affordable(offers: pd.DataFrame, limits: dict[str, float], unit: str) -> pd
     return offers
 
 
-def _choose(offers: pd.DataFrame, goal: _Goal) -> tuple[pd.DataFrame, list[str]]:
-    best = frontier(offers).tail(1).reset_index(drop=True)
+def _choose(offers: pd.DataFrame, front: pd.DataFrame, goal: _Goal) -> tuple[pd.DataFrame, list[str]]:
+    best = front.tail(1).reset_index(drop=True)
     if goal.accuracy is None:
         return best, []
     reaching = by_cost(offers[offers["probability"] >= goal.probability])

@@ -10,6 +10,7 @@ import pandas as pd
 
 from bridge import loading
 from bridge.errors import InputError
+from bridge.measuring.cells import mode_of
 
 Source = str | Path | pd.DataFrame
 _DEFINING = {"model", "template"}
@@ -26,7 +27,7 @@ class Run:
 
     @property
     def mode(self) -> str | None:
-        return next(iter(self.samples["mode"].cat.categories), None) if "mode" in self.samples else None
+        return mode_of(self.samples)
 
     @property
     def simulated(self) -> bool:
