@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bridge.cli import analysis, planning, producing, studies
+from bridge.cli import analysis, planning, sampling, simulating, studies
 from bridge.cli.failures import ExplainingGroup
 
 app = typer.Typer(
@@ -20,7 +20,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(studies.commands)
-app.add_typer(producing.commands)
+app.add_typer(sampling.commands)
+simulations = typer.Typer(no_args_is_help=True, help="Simulate in-context regression.")
+simulations.add_typer(simulating.commands)
+app.add_typer(simulations, name="simulate")
 app.add_typer(analysis.commands)
 app.add_typer(planning.commands)
 
