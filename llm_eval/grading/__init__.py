@@ -1,11 +1,16 @@
 """Grading: find the answer in a reply, and compare canonical forms."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from fractions import Fraction
+from typing import Literal
 
 from llm_eval.grading.extraction import extract
 from llm_eval.grading.spelling import canonical
 
-__all__ = ["Grade", "canonical", "grade"]
+__all__ = ["Grade", "Outcome", "canonical", "grade", "grade_all"]
+
+Outcome = Literal["right", "wrong", "no answer", "timed out", "bad gold"]
 
 
 @dataclass(frozen=True)
@@ -14,6 +19,7 @@ class Grade:
 
     answer: str | None
     correct: bool
+    outcome: Outcome
 
 
 def grade(text: str, gold: str, *, truncated: bool = False) -> Grade:
@@ -31,7 +37,37 @@ def grade(text: str, gold: str, *, truncated: bool = False) -> Grade:
     Examples
     --------
     >>> grade("Half of 3/4 is 0.375. The answer is ##0.375##.", r"\\frac{3}{8}")
-    Grade(answer='3/8', correct=True)
+    Grade(answer='3/8', correct=True, outcome='right')
     """
-    answer = extract(text, truncated=truncated)
-    return Grade(answer, answer is not None and answer == canonical(gold))
+    return _judge(extract(text, truncated=truncated), gold)
+
+
+def grade_all(
+    texts: Iterable[str | None],
+    golds: Iterable[str],
+    *,
+    truncated: Iterable[bool] | None = None,
+    extracted: bool = False,
+) -> list[Grade]:
+    """Grade many replies, or bare answers if `extracted`, each against its own gold answer."""
+    texts = list(texts)
+    cuts = [False] * len(texts) if truncated is None else truncated
+    return [
+        _judge(canonical(text or "") if extracted else extract(text or "", truncated=cut), gold)
+        for text, gold, cut in zip(texts, golds, cuts, strict=True)
+    ]
+
+
+def _judge(answer: str | None, gold: str) -> Grade:
+    value, within, tolerance = gold.partition(" within ")
+    if (wanted := canonical(value)) is None:
+        return Grade(answer, False, "bad gold")
+    if answer is None:
+        return Grade(None, False, "no answer")
+    correct = answer == wanted
+    if within:
+        try:
+            correct = abs(Fraction(answer) - Fraction(wanted)) <= Fraction(tolerance)
+        except (ValueError, ZeroDivisionError):
+            correct = False
+    return Grade(answer, correct, "right" if correct else "wrong")
