@@ -1,7 +1,7 @@
 """Read and write tables, by the file's extension."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import pandas as pd
@@ -16,7 +16,7 @@ from bridge.loading.samples import TEXT, validate
 from llm_eval.paths import expanded
 
 
-def read(path: str | Path) -> pd.DataFrame:
+def read(path: str | Path, *, columns: Mapping[str, str] | None = None) -> pd.DataFrame:
     """Read a table file or a run folder.
 
     Parameters
@@ -38,6 +38,7 @@ def read(path: str | Path) -> pd.DataFrame:
     path = expanded(path)
     try:
         frame = _read_run(path) if path.is_dir() else _read_file(path)
+        frame = frame.rename(columns={yours: ours for ours, yours in (columns or {}).items()})
         return validate_accuracies(frame) if is_accuracy_table(frame) else validate(frame)
     except UnicodeError as error:
         raise InputError(f"{path}: this is not valid UTF-8 text ({error})") from error
