@@ -1,11 +1,13 @@
-"""Problems with known answers: public data sets, a user's file, or generated sums."""
+"""Problems with known answers: public data sets, a user's file, or generated sums and regressions."""
 
 import hashlib
 import re
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from llm_eval import regression
 from llm_eval.arithmetic import DEFAULT_SUMS, MAX_SUMS, sums
 from llm_eval.errors import SamplingError
 from llm_eval.grading import canonical
@@ -13,8 +15,16 @@ from llm_eval.grading.extraction import last_box
 from llm_eval.paths import expanded
 from llm_eval.problem_files import fields, read_rows
 
-DATA_SETS = {"gsm8k": ("openai/gsm8k", "main"), "math": ("DigitalLearningGmbH/MATH-lighteval", "default")}
-NAMES = (*DATA_SETS, "math-309", "arithmetic")
+# Each one's repository on the Hub, config and split.
+DATA_SETS = {
+    "gsm8k": ("openai/gsm8k", "main", "test"),
+    "math": ("DigitalLearningGmbH/MATH-lighteval", "default", "test"),
+    "math-500": ("HuggingFaceH4/MATH-500", "default", "test"),
+    "aime-2024": ("Maxwell-Jia/AIME_2024", "default", "train"),
+    "aime-2025": ("math-ai/aime25", "default", "test"),
+}
+PUBLISHED = (*DATA_SETS, "aime", "math-309")
+NAMES = (*sorted(PUBLISHED), "arithmetic", *regression.DIMENSIONS)
 
 
 @dataclass(frozen=True)
@@ -26,17 +36,22 @@ class Problem:
     gold: str
 
 
-def load_problems(source: str | Path, *, limit: int | None = None, seed: int = 0) -> list[Problem]:
+def load_problems(
+    source: str | Path, *, limit: int | None = None, seed: int = 0, progress: bool = True
+) -> list[Problem]:
     """Load problems, in a seeded random order.
 
     Parameters
     ----------
     source : str or Path
-        "gsm8k", "math", "math-309", "arithmetic", or a JSON Lines, JSON, CSV or Parquet file.
+        "gsm8k", "math", "math-500", "math-309", "aime", "aime-2024", "aime-2025", "arithmetic", "regression",
+        "regression-2d", "regression-4d", or a JSON Lines, JSON, CSV or Parquet file.
     limit : int, optional
         Keep at most this many. A larger limit extends a smaller one.
     seed : int
         Fixes the order. It is random because sources are often sorted by subject or difficulty.
+    progress : bool
+        Whether a download may show progress bars on standard error.
 
     Raises
     ------
@@ -50,10 +65,12 @@ def load_problems(source: str | Path, *, limit: int | None = None, seed: int = 0
     """
     if limit is not None and limit < 1:
         raise SamplingError(f"The limit must be at least 1, not {limit}.")
-    name = source.lower() if isinstance(source, str) else None
+    name = source.lower() if isinstance(source, str) else ""
     if name == "arithmetic":
         return _arithmetic(limit or DEFAULT_SUMS, seed)
-    problems = _published(name) if name in NAMES else _from_file(expanded(source))
+    if name in regression.DIMENSIONS:
+        return _regression(name, limit or regression.DEFAULT_TASKS, seed)
+    problems = _published(name, progress) if name in PUBLISHED else _from_file(expanded(source))
     return sorted(problems, key=lambda problem: _digest(f"{seed} {problem.id}"))[:limit]
 
 
@@ -66,26 +83,42 @@ def _arithmetic(count: int, seed: int) -> list[Problem]:
     ]
 
 
-def _published(name: str) -> list[Problem]:
+def _regression(name: str, count: int, seed: int) -> list[Problem]:
+    if count > regression.MAX_TASKS:
+        raise SamplingError(f"{name!r} has at most {regression.MAX_TASKS} problems, not {count}.")
+    tasks = {key: regression.regression_task(key) for key in regression.task_ids(name, count, seed)}
+    return [Problem(key, task.question, task.gold) for key, task in tasks.items()]
+
+
+def _published(name: str, progress: bool) -> list[Problem]:
+    if name == "aime":
+        return _published("aime-2024", progress) + _published("aime-2025", progress)
     whole = name.removesuffix("-309")
     problems = []
-    for index, row in enumerate(_download(*DATA_SETS[whole])):
+    for index, row in enumerate(_download(*DATA_SETS[whole], progress=progress)):
         problem = replace(_problem(row, f"{name}, row {index}"), id=f"{whole}-{index}")
         if name == whole or (row["level"] == "Level 1" and problem.gold.isdecimal()):
             problems.append(problem)
     return problems
 
 
-def _download(repository: str, config: str) -> list[dict[str, Any]]:
+def _download(repository: str, config: str, split: str, *, progress: bool) -> list[dict[str, Any]]:
     import datasets
+    from huggingface_hub import utils as hub
 
-    try:
-        return list(datasets.load_dataset(repository, config, split="test"))
-    except Exception as error:  # datasets passes on whatever the Hub client, HTTP and Arrow raise
-        raise SamplingError(
-            f"Cannot load {repository} from the Hugging Face Hub ({error}). "
-            "Without a connection, give a local copy of its test split as the problem file, or use 'arithmetic'."
-        ) from error
+    with ExitStack() as afterwards:
+        # The Hub's client draws the bars of the download, and datasets those of the conversion.
+        for bars in (hub, datasets):
+            if not progress and not bars.are_progress_bars_disabled():
+                bars.disable_progress_bars()
+                afterwards.callback(bars.enable_progress_bars)
+        try:
+            return list(datasets.load_dataset(repository, config, split=split))
+        except Exception as error:  # datasets passes on whatever the Hub client, HTTP and Arrow raise
+            raise SamplingError(
+                f"Cannot load {repository} from the Hugging Face Hub ({error}). Without a connection, "
+                f"give a local copy of its {split} split as the problem file, or use 'arithmetic'."
+            ) from error
 
 
 def _from_file(path: Path) -> list[Problem]:

@@ -9,7 +9,6 @@ from itertools import accumulate
 import pandas as pd
 import pytest
 
-from llm_eval import problems as sources
 from llm_eval.arithmetic import MAX_SUMS
 from llm_eval.errors import SamplingError
 from llm_eval.problems import Problem, load_problems
@@ -137,14 +136,24 @@ def test_a_bad_file_names_the_cause(tmp_path, name, text, message):
 @pytest.mark.parametrize(
     ("source", "limit", "message"),
     [
-        ("gsm9k", 1, "neither a file nor one of gsm8k"),
+        ("gsm9k", 1, "neither a file nor one of .*gsm8k"),
         ("arithmetic", 0, "at least 1"),
         ("arithmetic", 10**6, "at most"),
+        ("regression", 10**6, "at most"),
     ],
 )
 def test_a_bad_request_names_the_cause(source, limit, message):
     with pytest.raises(SamplingError, match=message):
         load_problems(source, limit=limit)
+
+
+LAYOUTS = {
+    "gsm8k": ("openai/gsm8k", "main", "test"),
+    "math": ("DigitalLearningGmbH/MATH-lighteval", "default", "test"),
+    "math-500": ("HuggingFaceH4/MATH-500", "default", "test"),
+    "aime-2024": ("Maxwell-Jia/AIME_2024", "default", "train"),
+    "aime-2025": ("math-ai/aime25", "default", "test"),
+}
 
 
 @pytest.fixture
@@ -157,11 +166,11 @@ def publish(tmp_path, monkeypatch):
     monkeypatch.setattr(datasets.config, "HF_DATASETS_CACHE", tmp_path / "cache")
 
     def publish(name, frame):
-        repository, config = sources.DATA_SETS[name]
+        repository, config, wanted = LAYOUTS[name]
         folder = tmp_path / repository
         (folder / config).mkdir(parents=True)
-        frame.to_parquet(folder / config / "test.parquet")
-        frame[:1].to_parquet(folder / config / "train.parquet")
+        for split in ("train", "test"):
+            (frame if split == wanted else frame[:1]).to_parquet(folder / config / f"{split}.parquet")
         splits = [{"split": split, "path": f"{config}/{split}*"} for split in ("train", "test")]
         card = json.dumps({"configs": [{"config_name": config, "data_files": splits}]})
         (folder / "README.md").write_text(f"---\n{card}\n---\n")
@@ -172,6 +181,27 @@ def publish(tmp_path, monkeypatch):
 def test_gsm8k_is_its_test_split(publish):
     publish("gsm8k", pd.DataFrame({"question": ["A?", "B?"], "answer": ["1 + 1\n#### 2", "Many\n#### 1,000"]}))
     assert set(load_problems("GSM8K")) == {Problem("gsm8k-0", "A?", "2"), Problem("gsm8k-1", "B?", "1,000")}
+
+
+def test_aime_is_either_year_or_both_with_the_same_ids(publish):
+    columns = {"ID": ["2024-I-1", "2024-I-2"], "Problem": ["A?", "B?"], "Solution": "So 1 + 1.", "Answer": [33, 0]}
+    publish("aime-2024", pd.DataFrame(columns))
+    publish("aime-2025", pd.DataFrame({"problem": ["C?", "D?"], "answer": ["70", "588"], "id": ["0", "1"]}))
+    first, second = set(load_problems("aime-2024")), set(load_problems("aime-2025"))
+    assert first == {Problem("aime-2024-0", "A?", "33"), Problem("aime-2024-1", "B?", "0")}
+    assert second == {Problem("aime-2025-0", "C?", "70"), Problem("aime-2025-1", "D?", "588")}
+    assert set(load_problems("AIME")) == first | second
+
+
+@pytest.mark.parametrize("progress", [True, False])
+def test_math_500_shows_bars_only_if_asked(publish, capsys, progress):
+    import datasets
+
+    golds = [r"\left( 3, \frac{\pi}{2} \right)", r"\text{Ann}"]
+    publish("math-500", pd.DataFrame({"problem": ["A?", "B?"], "solution": r"\boxed{1}", "answer": golds, "level": 2}))
+    assert pairs(load_problems("MATH-500", progress=progress)) == {"A?": golds[0], "B?": golds[1]}
+    assert bool(capsys.readouterr().err) == progress
+    assert not datasets.are_progress_bars_disabled()
 
 
 def math_layout(levels, golds):
