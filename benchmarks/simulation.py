@@ -9,7 +9,7 @@ from timeit import repeat
 import numpy as np
 
 from synthetic import Binary, simulate
-from synthetic.tasks import draw_tasks
+from synthetic.binary.tasks import draw_tasks
 
 LONG = (1, 2, 5, 10, 20, 50, 100)
 CASES = {

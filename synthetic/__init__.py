@@ -1,6 +1,12 @@
-"""In-context sparse regression: a transformer whose reasoning can be simulated, and solved exactly."""
+"""In-context regression: transformers whose reasoning can be simulated, and solved exactly.
 
-from synthetic.settings import Binary
-from synthetic.tables import exact, simulate
+attention      The literal model of Chen, Lu, Wu and Zou (2025): prompt, layer and decoding loop.
+continuous     Their first case: Gaussian coefficients and noisy descent. Results are risk tables.
+binary         Their second case: sparse 0/1 coefficients and votes. Results are sample tables.
+pretraining    Wu et al. (2023): how a layer comes to take a gradient step, and how many tasks that needs.
+"""
 
-__all__ = ["Binary", "exact", "simulate"]
+from synthetic.binary import Binary, exact, simulate
+from synthetic.errors import SimulationError
+
+__all__ = ["Binary", "SimulationError", "exact", "simulate"]

@@ -7,10 +7,11 @@ import pytest
 from pydantic import ValidationError
 from scipy.stats import binom
 
-from synthetic import Binary, chains, exact, simulate
-from synthetic.attention import attend
-from synthetic.decoding import decode
-from synthetic.tasks import Descent, draw_tasks
+from synthetic import Binary, exact, simulate
+from synthetic.attention import Layer, prompt
+from synthetic.binary import chains
+from synthetic.binary.decoding import decode
+from synthetic.binary.tasks import Descent, draw_tasks
 
 
 def small(**changes):
@@ -24,6 +25,10 @@ def name(entries):
 
 def indicator(entries, dim):
     return np.isin(np.arange(dim), entries).astype(float)
+
+
+def attend(x, y, path, step_size):
+    return Layer.descent(x.shape[1], step_size)(prompt(x, y, path), len(x))[x.shape[1] + 1 : -1, -1]
 
 
 def algorithm2(output, sparsity):

@@ -1,10 +1,12 @@
 """Algorithm 2 and its greedy baseline, as the odds of one pick. Sampled and exact results both build on them."""
 
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from synthetic.tasks import Floats, Indices
+from synthetic.arrays import Floats, Indices
+from synthetic.errors import SimulationError
 
 
 def odds(output: Floats, taken: Indices, *, greedy: bool) -> Floats:
@@ -35,3 +37,25 @@ def decode(output: Floats, sparsity: int, rng: np.random.Generator, *, greedy: b
             row += above
         taken[place] = (running <= rng.random(output.shape[1]) * running[-1]).sum(axis=0, dtype=np.uint16)
     return taken
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """Algorithm 2, or its greedy baseline, as a sampler for `attention.decode`.
+
+    Examples
+    --------
+    >>> Sparse(2, greedy=True)(np.array([0.5, -1.0, 0.2]), np.random.default_rng(0)).tolist()
+    [1.0, 0.0, 1.0]
+    """
+
+    sparsity: int = 1
+    greedy: bool = False
+
+    def __call__(self, coefficient: Floats, rng: np.random.Generator) -> Floats:
+        output = coefficient.reshape(-1, coefficient.shape[-1]).T
+        if not 1 <= self.sparsity <= len(output):
+            raise SimulationError(f"sparsity must be from 1 to dim ({len(output)}), and is {self.sparsity}.")
+        chosen = np.zeros(output.shape)
+        np.put_along_axis(chosen, decode(output, self.sparsity, rng, greedy=self.greedy), 1, axis=0)
+        return chosen.T.reshape(coefficient.shape)

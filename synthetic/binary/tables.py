@@ -3,10 +3,11 @@
 import numpy as np
 import pandas as pd
 
-from synthetic import markov
-from synthetic.chains import batches, draw_chains
-from synthetic.settings import MAX_ROWS, Binary
-from synthetic.tasks import Indices
+from synthetic.arrays import Indices
+from synthetic.binary import markov
+from synthetic.binary.chains import batches, draw_chains
+from synthetic.binary.settings import MAX_ROWS, Binary
+from synthetic.errors import SimulationError
 
 
 def simulate(settings: Binary) -> pd.DataFrame:
@@ -60,14 +61,14 @@ def exact(settings: Binary) -> pd.DataFrame:
     2.0
     """
     if markov.widest(settings) > markov.MAX_STATES:
-        raise ValueError(
+        raise SimulationError(
             f"Picking {settings.sparsity} of {settings.dim} entries passes through more than "
             f"{markov.MAX_STATES:,} states, which is too many for exact results. Lower dim or sparsity."
         )
     states = markov.subsets(settings.dim, settings.sparsity)
     count = states.shape[1]
     if (rows := settings.tasks * len(settings.budgets) * count) > MAX_ROWS:
-        raise ValueError(f"tasks x budgets x answers is {rows:,} rows; the limit is {MAX_ROWS:,}.")
+        raise SimulationError(f"tasks x budgets x answers is {rows:,} rows; the limit is {MAX_ROWS:,}.")
     correct, probability = [], []
     for tasks in batches(settings, markov.cells(settings)):
         distribution, matrices = markov.transitions(tasks, settings)

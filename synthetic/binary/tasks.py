@@ -4,12 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
-from synthetic.settings import Binary
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
+from synthetic.arrays import Floats, Indices
+from synthetic.binary.settings import Binary
 
 
 @dataclass(frozen=True)

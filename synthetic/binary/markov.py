@@ -6,9 +6,10 @@ from itertools import combinations
 
 import numpy as np
 
-from synthetic.decoding import odds
-from synthetic.settings import Binary
-from synthetic.tasks import Descent, Floats, Indices, Tasks
+from synthetic.arrays import Floats, Indices
+from synthetic.binary.decoding import odds
+from synthetic.binary.settings import Binary
+from synthetic.binary.tasks import Descent, Tasks
 
 MAX_STATES = 1000
 

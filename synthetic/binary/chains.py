@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from synthetic import markov
-from synthetic.decoding import decode
-from synthetic.settings import Binary
-from synthetic.tasks import Descent, Floats, Indices, Tasks, draw_tasks
+from synthetic.arrays import Floats, Indices
+from synthetic.binary import markov
+from synthetic.binary.decoding import decode
+from synthetic.binary.settings import Binary
+from synthetic.binary.tasks import Descent, Tasks, draw_tasks
 
 # Numbers in an array that every step touches, so that it stays in the cache; and in one that is only looked up.
 CHUNK = 1 << 18
