@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from llm_eval.errors import IncompleteRunError, SamplingError
-    from llm_eval.grading import Grade, canonical, grade
+    from llm_eval.grading import Grade, canonical, grade, grade_all
     from llm_eval.problems import Problem, load_problems
     from llm_eval.sampling import sample
     from llm_eval.settings import Sampling
@@ -20,6 +20,7 @@ __all__ = [
     "SamplingError",
     "canonical",
     "grade",
+    "grade_all",
     "is_run",
     "load_problems",
     "read_run",
@@ -29,7 +30,7 @@ __all__ = [
 
 _EXPORTS = {
     "errors": ("IncompleteRunError", "SamplingError"),
-    "grading": ("Grade", "canonical", "grade"),
+    "grading": ("Grade", "canonical", "grade", "grade_all"),
     "problems": ("Problem", "load_problems"),
     "sampling": ("sample",),
     "settings": ("Sampling",),
