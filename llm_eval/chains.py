@@ -1,96 +1,156 @@
-"""Grow a chain from one budget to the next, and cut a sample from it at each."""
+"""Grow a chain as far as its longest budget, and cut a sample from it at each."""
 
-import hashlib
-from bisect import bisect_left
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
+from math import ceil
+from statistics import fmean
+from typing import NamedTuple
 
 from llm_eval.engines import Completion, Job, Request, shared_length
-from llm_eval.prompting import Prompt, Prompter
+from llm_eval.prompting import END_THINK, Prompt, Prompter, find_stop, is_thinking
 from llm_eval.records import Chain, ChainId, Cut, Piece
+from llm_eval.seeds import Seeds
 from llm_eval.settings import Sampling
 
 # A long chain is drawn in pieces. That bounds the wait for one request, and what an interruption loses.
 PIECE_TOKENS = 4096
 
+Save = Callable[[Piece | Cut, int], None]  # Stores a record, and is told how many tokens it newly cost.
+
+
+class Wanted(NamedTuple):
+    """A chain as far as it is stored, and the budgets at which it lacks a sample."""
+
+    name: ChainId
+    chain: Chain
+    budgets: Sequence[int]
+
+
+class Cost(NamedTuple):
+    """The most that the wanted samples of a chain can cost, retries aside."""
+
+    requests: int
+    tokens: int  # Generated ones.
+    prompt_tokens: int  # A prompt counts once, since later requests find it in the cache.
+
+
+class _Answer(NamedTuple):
+    text: str = ""  # With its cue.
+    tokens: int = 0
+    logprobs: Sequence[float] = ()
+
+
+def chain_cost(settings: Sampling, prompt: Prompt, wanted: Wanted, *, thinks: bool) -> Cost:
+    chain, caps = wanted.chain, [settings.cap(budget) for budget in wanted.budgets]
+    steps = []
+    if not chain.ending:
+        steps = [max(0, max(caps) - len(chain.ids)), reply_room(settings, thinks=thinks or END_THINK in chain.text)]
+    answers = sum(not chain.ending or cap < len(chain.ids) for cap in caps) if settings.mode == "forced" else 0
+    requests = sum(ceil(step / PIECE_TOKENS) for step in steps) + answers
+    return Cost(requests, sum(steps) + answers * settings.answer_tokens, len(prompt.tokens) if requests else 0)
+
+
+def reply_room(settings: Sampling, *, thinks: bool) -> int:
+    """How far past its cap a chain may go. A prompted reply is cut at `max_tokens`, whatever it holds."""
+    return settings.reply_tokens if thinks and settings.mode != "prompted" else 0
+
 
 @dataclass(frozen=True)
 class ChainWork:
-    """The samples that are still wanted from one chain."""
+    """Draws the samples that are still wanted from one chain."""
 
     settings: Sampling
     prompter: Prompter
+    seeds: Seeds
     prompt: Prompt
-    id: ChainId
+    name: ChainId
     chain: Chain
-    save: Callable[[Piece | Cut, int], None]  # Takes a record into `chain`, and the number of tokens it newly cost.
+    save: Save
 
     def job(self, budgets: Sequence[int]) -> Job:
-        for budget in budgets:
+        yield from self._grow_to(self.settings.cap(max(budgets)))
+        thought = self._thought_length()
+        # Longest first: each forced answer then finds all of its chain in the cache, and spoils none that is needed.
+        for budget in sorted(budgets, reverse=True):
             cap = self.settings.cap(budget)
-            while not self.chain.ending and len(self.chain.ids) < cap:
-                yield from self._grow(min(cap - len(self.chain.ids), PIECE_TOKENS))
+            if thought is not None and thought <= cap:
+                cap = max(cap, thought + reply_room(self.settings, thinks=True))
+                yield from self._grow_to(cap)
             yield from self._cut(budget, cap)
 
-    def _grow(self, limit: int) -> Job:
-        known, stops = list(self.chain.ids), self.prompter.template.stop
-        completion = yield Request(self.prompt.tokens + known, limit, self._seed("chain", len(known)), stops)
-        ids, ending = known + completion.tokens, completion.ending
-        text = self.prompter.decode(ids[:-1] if ending == "eos" else ids)
-        if _holds(text, stops):
-            # The engine misses a stop string that began in the piece before, and runs on.
-            last = bisect_left(range(len(ids)), True, key=lambda n: _holds(self.prompter.decode(ids[: n + 1]), stops))
-            ids, text, ending = ids[: last + 1], _before(text, stops), "stop"
-        keep, rest = self._difference(self.prompt.opening + text)
-        piece = Piece(
-            chain=self.id, keep=keep, text=rest, ending=None if ending == "length" else ending, ids=ids[len(known) :]
+    def _thought_length(self) -> int | None:
+        """The number of tokens to the end of the think block, if that has closed."""
+        if END_THINK not in self.chain.text:
+            return None
+        return self.prompter.tokens_until(self.chain.ids, lambda text: END_THINK in text)
+
+    def _grow_to(self, length: int) -> Job:
+        while not self.chain.ending and (start := len(self.chain.ids)) < length:
+            tokens, seed = (self.prompt.tokens + self.chain.ids).tolist(), self.seeds.of(self.name, "chain", start)
+            completion = yield Request(tokens, min(length - start, PIECE_TOKENS), seed, self._stops())
+            self._record(self._piece(completion), len(completion.tokens))
+
+    def _stops(self) -> tuple[str, ...]:
+        """The engine knows nothing of think blocks, so it gets no stop strings until a chat's block has closed."""
+        template, text = self.prompter.template, self.chain.text or self.prompt.opening
+        may_think = is_thinking(text) or (not text and self.prompter.thinks)
+        return () if template.chat and may_think else template.stop
+
+    def _piece(self, completion: Completion) -> Piece:
+        known, opening, stops = len(self.chain.ids), self.prompt.opening, self.prompter.template.stop
+        ids = self.chain.ids.tolist() + completion.tokens
+        text = opening + self.prompter.decode(ids[:-1] if completion.ending == "eos" else ids)
+        # The engine misses a stop string that began in the piece before, and runs on.
+        stop = find_stop(text, stops)
+        if stop is not None and (completion.ending != "stop" or known or END_THINK in text):
+            ids = ids[: self.prompter.tokens_until(ids, lambda start: find_stop(opening + start, stops) is not None)]
+        keep, rest = self._difference(text[:stop])
+        return Piece(
+            chain=self.name,
+            keep=keep,
+            text=rest,
+            ending="stop" if stop is not None else "eos" if completion.ending == "eos" else None,
+            ids=ids[known:],
+            logprobs=completion.logprobs and [round(value, 5) for value in completion.logprobs[: len(ids) - known]],
         )
-        self.save(piece, len(completion.tokens))
 
     def _cut(self, budget: int, cap: int) -> Job:
-        ids = list(self.chain.ids[:cap])
-        ended = self.chain.ending if len(self.chain.ids) <= cap else None
-        text = self.chain.text if ended else self.prompt.opening + self.prompter.decode(ids)
-        forced, cost = "", 0
+        ids, whole = self.chain.ids[:cap], len(self.chain.ids) <= cap
+        ended = self.chain.ending if whole else None
+        text = self.chain.text if whole else self.prompt.opening + self.prompter.decode(ids)
+        answer = _Answer()
         if not ended and self.settings.mode == "forced":
-            forced, cost = yield from self._force(ids, self.prompter.cue(text))
+            answer = yield from self._force((self.prompt.tokens + ids).tolist(), self.prompter.cue(text))
         keep, rest = self._difference(text)
+        tokens, logprobs = len(ids) + answer.tokens, [*self.chain.logprobs[:cap], *answer.logprobs]
         cut = Cut(
-            chain=self.id,
+            chain=self.name,
             budget=budget,
             keep=keep,
             text=rest,
-            forced=forced,
-            ending=ended or ("forced" if forced else "length"),
-            tokens=len(ids) + cost,
+            forced=answer.text,
+            ending=ended or ("forced" if answer.text else "length"),
+            tokens=tokens,
             prompt_tokens=len(self.prompt.tokens),
+            score=round(fmean(logprobs), 6) if len(logprobs) == tokens else None,
         )
-        self.save(cut, cost)
+        self._record(cut, answer.tokens)
 
-    def _force(self, ids: list[int], cue: str) -> Generator[Request, Completion, tuple[str, int]]:
-        """Return the cue with the model's answer to it, and the answer's length in tokens."""
+    def _force(self, tokens: list[int], cue: str) -> Generator[Request, Completion, _Answer]:
         cue_ids, stops = self.prompter.encode(cue), ("\n", *self.prompter.template.stop)
-        seed = self._seed("answer", len(ids))
-        answer = yield Request(self.prompt.tokens + ids + cue_ids, self.settings.answer_tokens, seed, stops)
+        seed = self.seeds.of(self.name, "answer", len(tokens) - len(self.prompt.tokens))
+        answer = yield Request(tokens + cue_ids, self.settings.answer_tokens, seed, stops)
         # Some tokenizers drop the space before a first word, so the answer is decoded after its cue.
         both = self.prompter.decode(cue_ids + (answer.tokens[:-1] if answer.ending == "eos" else answer.tokens))
-        text = _before(both.removeprefix(self.prompter.decode(cue_ids)), stops)
+        text = both.removeprefix(self.prompter.decode(cue_ids))
         # The newline tells the grader that the answer is whole, and not the start of a longer number.
-        return cue + text + ("" if answer.ending == "length" else "\n"), len(answer.tokens)
+        line = text[: find_stop(text, stops)] + ("" if answer.ending == "length" else "\n")
+        return _Answer(cue + line, len(answer.tokens), answer.logprobs or ())
+
+    def _record(self, record: Piece | Cut, tokens: int) -> None:
+        self.save(record, tokens)
+        self.chain.apply(record)
 
     def _difference(self, text: str) -> tuple[int, str]:
         keep = shared_length(self.chain.text, text)
         return keep, text[keep:]
-
-    def _seed(self, purpose: str, position: int) -> int:
-        """Hash the request's place in the run, so that no order of top-ups can make two requests share a seed."""
-        place = repr((self.settings.seed, *self.id, purpose, position))
-        return int.from_bytes(hashlib.sha256(place.encode()).digest()[:4]) >> 1
-
-
-def _holds(text: str, stops: Sequence[str]) -> bool:
-    return any(stop in text for stop in stops)
-
-
-def _before(text: str, stops: Sequence[str]) -> str:
-    return text[: min((text.index(stop) for stop in stops if stop in text), default=len(text))]

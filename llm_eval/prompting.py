@@ -1,18 +1,24 @@
 """Between a template's text and a model's tokens."""
 
-from collections.abc import Sequence
+from array import array
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
 from typing import Any
 
 from llm_eval.errors import SamplingError, printable
 from llm_eval.templates import Template
 
 THINK, END_THINK = "<think>", "</think>"
+# What a chat format is told the date is, so that a prompt is the same every day. Llama 3's falls back on this one.
+TODAY = datetime(2024, 7, 26)
 
 
 @dataclass(frozen=True)
 class Prompt:
-    tokens: list[int]
+    tokens: "array[int]"
     opening: str  # The reply's <think>, where the chat format has already written it.
 
 
@@ -22,6 +28,12 @@ class Prompter:
 
     tokenizer: Any
     template: Template
+
+    @cached_property
+    def thinks(self) -> bool:
+        """Whether the vocabulary, the chat format or the template knows of think blocks."""
+        chat_format = str(self.tokenizer.chat_template) if self.template.chat else ""
+        return len(self.encode(END_THINK)) == 1 or "think>" in chat_format + self.template.text
 
     def prompt(self, question: str, budget: int | None) -> Prompt:
         text = self.template.render(question, budget)
@@ -33,18 +45,30 @@ class Prompter:
         bos = self.tokenizer.bos_token_id
         if not self.template.chat and self.tokenizer.encode("")[:1] == [bos] != tokens[:1]:
             tokens = [bos, *tokens]
-        return Prompt(tokens, THINK if text.rstrip().endswith(THINK) else "")
+        return Prompt(array("i", tokens), THINK if text.rstrip().endswith(THINK) else "")
 
     def cue(self, chain: str) -> str:
         """What to put after a cut chain so that the model answers."""
-        thinking = chain.rfind(THINK) > chain.rfind(END_THINK)
-        return f"\n{END_THINK}\n\n{self.template.cue.lstrip()}" if thinking else self.template.cue
+        return f"\n{END_THINK}\n\n{self.template.cue.lstrip()}" if is_thinking(chain) else self.template.cue
 
     def encode(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False))
 
     def decode(self, tokens: Sequence[int]) -> str:
         return str(self.tokenizer.decode(list(tokens), skip_special_tokens=False, clean_up_tokenization_spaces=False))
+
+    def encode_after(self, before: list[int], text: str) -> list[int]:
+        """Tokens that add just `text` to `before`. Some tokenizers put a space before whatever they are given."""
+        tail = before[-8:]
+        for anchor in ("", "\n", "0"):
+            tokens = self.encode(anchor + text)[len(self.encode(anchor)) :]
+            if self.decode(tail + tokens) == self.decode(tail) + text:
+                return tokens
+        return self.encode(text)
+
+    def tokens_until(self, tokens: Sequence[int], reached: Callable[[str], bool]) -> int:
+        """Count the fewest first tokens whose text satisfies `reached`."""
+        return bisect_left(range(len(tokens)), True, key=lambda count: reached(self.decode(tokens[:count])))
 
     def _as_chat(self, text: str) -> str:
         name, message = self.tokenizer.name_or_path, {"role": "user", "content": text}
@@ -54,9 +78,30 @@ class Prompter:
                 "or one of your own with chat = false."
             )
         try:
-            return str(self.tokenizer.apply_chat_template([message], tokenize=False, add_generation_prompt=True))
+            return str(
+                self.tokenizer.apply_chat_template(
+                    [message], tokenize=False, add_generation_prompt=True, strftime_now=TODAY.strftime
+                )
+            )
         except Exception as error:  # A chat format is a program that comes with the model.
             raise SamplingError(
                 f"The chat format of {name} fails on a user's message ({printable(str(error))}). "
                 "Write the whole prompt in a template with chat = false."
             ) from error
+
+
+def is_thinking(reply: str) -> bool:
+    return reply.rfind(THINK) > reply.rfind(END_THINK)
+
+
+def find_stop(reply: str, stops: Sequence[str]) -> int | None:
+    """Where the first stop string starts. One in the think block ends nothing: a model may muse on its instructions."""
+    found = _first(reply, stops, 0)
+    if found is None or not 0 <= reply.find(THINK) <= found:
+        return found
+    closed = reply.find(END_THINK)
+    return None if closed < 0 else _first(reply, stops, len(reply) - len(reply[closed + len(END_THINK) :].lstrip()))
+
+
+def _first(text: str, stops: Sequence[str], start: int) -> int | None:
+    return min((at for stop in stops if (at := text.find(stop, start)) >= 0), default=None)

@@ -2,6 +2,7 @@
 
 A chain's text is stored once. A record gives a text as `keep`, the number of characters that it shares with the
 chain so far, and `text`, what follows them. Those are few for a cut: a token can end in the middle of a character.
+A chat API cannot continue a reply, so its samples are cuts that hold their whole text, and their chains have no pieces.
 """
 
 from array import array
@@ -15,6 +16,10 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from llm_eval.errors import SamplingError
 
 TokenId = Annotated[int, Field(ge=0, lt=2**31)]
+
+
+def _absent(value: object) -> bool:
+    return value is None
 
 
 class ChainId(NamedTuple):
@@ -32,6 +37,7 @@ class Piece(BaseModel):
     text: str
     ending: Literal["eos", "stop"] | None
     ids: list[TokenId]
+    logprobs: list[float] | None = Field(default=None, exclude_if=_absent)  # One for each of `ids`.
 
 
 class Cut(BaseModel):
@@ -46,6 +52,7 @@ class Cut(BaseModel):
     ending: Literal["eos", "stop", "length", "forced"]
     tokens: int
     prompt_tokens: int
+    score: float | None = Field(default=None, exclude_if=_absent)  # The mean log-probability of its `tokens`.
 
 
 @dataclass
@@ -54,6 +61,7 @@ class Chain:
     text: str = ""
     ending: Literal["eos", "stop"] | None = None
     budgets: set[int] = field(default_factory=set)
+    logprobs: "array[float]" = field(default_factory=lambda: array("d"))  # Of the first `ids`, as far as all have one.
 
     def text_of(self, record: Piece | Cut) -> str:
         return self.text[: record.keep] + record.text
@@ -63,6 +71,8 @@ class Chain:
             self.budgets.add(record.budget)
         else:
             self.text, self.ending = self.text_of(record), record.ending
+            if record.logprobs and len(self.logprobs) == len(self.ids):
+                self.logprobs.extend(record.logprobs)
             self.ids.extend(record.ids)
 
 

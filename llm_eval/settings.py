@@ -36,14 +36,22 @@ class Sampling(BaseModel):
         A built-in name or a file. By default it follows `mode` and `problems`.
     answer_tokens : int
         The most that a forced answer may take.
+    reply_tokens : int
+        The most that may follow a think block which closed within the budget.
     max_tokens : int, optional
         Where a prompted reply is cut off: by default twice its budget, and at least 1024.
+    score : bool
+        Record each sample's mean log-probability, as the table's ``score`` column.
     run : str, optional
         The label in the table's ``run`` column. By default it is made from the settings.
     engine : {"auto", "sglang", "transformers"}
         Without `server`, "auto" starts SGLang where it is installed and has a GPU, and otherwise uses transformers.
     server, api
-        The address of a running server, and the protocol it speaks. A password in it is left out of every dump.
+        The address of a running server, and the protocol it speaks: "sglang" or "openai". A password in the address
+        is left out of every dump.
+    endpoint : {"auto", "completions", "chat"}
+        Which part of the OpenAI API to use. "auto" takes completions where the server has them and the model's
+        tokenizer can be loaded.
     server_args : tuple of str
         More arguments for the SGLang server that is started for the run.
     tokenizer : str, optional
@@ -52,6 +60,8 @@ class Sampling(BaseModel):
         The most chains in flight at once.
     timeout, retries
         Seconds to wait for one request to a server, and how often to try it again.
+    patience : float
+        Seconds to wait for a server that has gone away, or that turns every request down, to come back.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, hide_input_in_errors=True)
@@ -68,17 +78,21 @@ class Sampling(BaseModel):
     seed: int = Field(default=0, ge=0)
     template: str | None = None
     answer_tokens: Tokens = 32
+    reply_tokens: Tokens = 1024
     max_tokens: Tokens | None = None
+    score: bool = False
     run: str | None = Field(default=None, min_length=1)
 
     engine: Literal["auto", "sglang", "transformers"] = "auto"
     server: str | None = Field(default=None, repr=False)
-    api: Literal["sglang"] = "sglang"
+    api: Literal["sglang", "openai"] = "sglang"
+    endpoint: Literal["auto", "completions", "chat"] = "auto"
     server_args: tuple[str, ...] = ()
     tokenizer: str | None = None
     concurrency: int = Field(default=256, ge=1, le=4096)
     timeout: float = Field(default=900.0, gt=0, le=1_000_000)
     retries: int = Field(default=6, ge=0)
+    patience: float = Field(default=100.0, ge=0)
 
     @field_validator("budgets")
     @classmethod
@@ -97,7 +111,7 @@ class Sampling(BaseModel):
             usable = False
         if not usable or url.query or url.fragment or "@" in url.path:
             raise ValueError("give an address such as http://127.0.0.1:30000, and any key in TTC_API_KEY")
-        return url.geturl().rstrip("/").removesuffix("/v1").removesuffix("/generate")
+        return re.sub(r"/(generate|(chat/)?completions)$", "", url.geturl().rstrip("/"))
 
     @field_validator("server_args")
     @classmethod
@@ -122,14 +136,14 @@ class Sampling(BaseModel):
             return self.template
         if self.mode == "prompted":
             return "budgeted"
-        return "arithmetic" if self.problems.lower() == "arithmetic" else "stepwise"
+        return self.problems.lower() if self.problems.lower() in ("arithmetic", "regression") else "stepwise"
 
     @property
     def label(self) -> str:
         """The value of the table's ``run`` column."""
         parts = [PurePath(self.model).name, PurePath(self.problems).stem, PurePath(self.template_source).stem]
         parts += [self.mode, f"temperature {self.temperature:g}" if self.temperature > 0 else "greedy"]
-        for name in ("top_p", "top_k", "seed", "answer_tokens", "max_tokens"):
+        for name in ("top_p", "top_k", "seed", "answer_tokens", "reply_tokens", "max_tokens"):
             if getattr(self, name) != Sampling.model_fields[name].default:
                 parts.append(f"{name} {getattr(self, name)}")
         return self.run or ", ".join(dict.fromkeys(parts))

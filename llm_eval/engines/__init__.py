@@ -4,6 +4,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
+from llm_eval.errors import SamplingError
+
 Ending = Literal["eos", "stop", "length"]
 Decode = Callable[[Sequence[int]], str]
 
@@ -24,6 +26,7 @@ class Completion:
 
     tokens: list[int]
     ending: Ending
+    logprobs: list[float] | None = None  # One for each token, if the settings ask for a score.
 
 
 # A job is the work on one chain. Its requests overlap, so an engine should keep its cache from one to the next.
@@ -37,12 +40,20 @@ class Workload:
     jobs: Iterable[Job]
     count: int
     prefix: list[int]  # Every request starts with these tokens, and has at least one more.
-    longest: int  # No request and its completion have more tokens than this.
+    # The most tokens in a request and its completion. Only a model that thinks though nothing said it would goes past.
+    longest: int
+
+    def check_fits(self, context: int, holder: str) -> None:
+        if self.longest > context:
+            raise SamplingError(
+                f"The longest prompt and reply need {self.longest:,} tokens, but {holder} has a context of "
+                f"{context:,}. Lower the budget, or shorten the prompt."
+            )
 
 
 class Engine(Protocol):
     def run(self, work: Workload) -> None:
-        """Drive the jobs, in this thread. Raise `IncompleteRunError` if any was dropped because a request failed."""
+        """Drive the jobs, from one thread. Raise `IncompleteRunError` if any was dropped because a request failed."""
 
 
 def started(jobs: Iterable[Job]) -> Iterator[tuple[Job, Request]]:
@@ -60,5 +71,7 @@ def advance(job: Job, completion: Completion) -> Request | None:
 
 def shared_length(first: Sequence[object], second: Sequence[object]) -> int:
     """Count the items with which both sequences start."""
+    if first[: len(second)] == second[: len(first)]:
+        return min(len(first), len(second))
     differences = (at for at, (one, other) in enumerate(zip(first, second, strict=False)) if one != other)
     return next(differences, min(len(first), len(second)))
