@@ -7,6 +7,7 @@ pretraining    Wu et al. (2023): how a layer comes to take a gradient step, and 
 """
 
 from synthetic.binary import Binary, exact, simulate
+from synthetic.continuous import Continuous, risks
 from synthetic.errors import SimulationError
 
-__all__ = ["Binary", "SimulationError", "exact", "simulate"]
+__all__ = ["Binary", "Continuous", "SimulationError", "exact", "risks", "simulate"]

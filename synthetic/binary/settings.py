@@ -2,14 +2,17 @@
 
 from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
+from pydantic import Field, model_validator
+
+from synthetic.settings import Settings, ascending
 
 MAX_ROWS = 20_000_000
 MAX_PICKS = 50_000_000
-MAX_COVARIATES = 10_000_000
+
+Steps = Annotated[int, Field(ge=1, le=100_000)]
 
 
-class Binary(BaseModel):
+class Binary(Settings):
     """In-context regression with a sparse 0/1 coefficient (section 3.3 of arXiv 2508.07571).
 
     The defaults are those of the paper's Figure 1.
@@ -34,30 +37,20 @@ class Binary(BaseModel):
         Take the likeliest entries at each step instead of sampling. That gives one chain a task, whatever `n` is.
     """
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
     examples: int = Field(default=4, ge=1, le=100_000)
     dim: int = Field(default=48, ge=2, le=1000)
     sparsity: int = Field(default=1, ge=1)
     step_size: float = Field(default=0.25, gt=0, le=1e6)
     label_noise: float = Field(default=0.5, ge=0, le=1e6)
-    budgets: tuple[Annotated[int, Field(ge=1, le=100_000)], ...] = Field(default=(1, 2, 5, 10, 20), min_length=1)
+    budgets: Annotated[tuple[Steps, ...], Field(min_length=1), ascending] = (1, 2, 5, 10, 20)
     tasks: int = Field(default=500, ge=1)
     n: int = Field(default=64, ge=1)
-    seed: int = Field(default=0, ge=0)
     greedy: bool = False
-
-    @field_validator("budgets")
-    @classmethod
-    def _ascending(cls, budgets: tuple[int, ...]) -> tuple[int, ...]:
-        return tuple(sorted(set(budgets)))
 
     @model_validator(mode="after")
     def _feasible(self) -> Self:
         if self.sparsity >= self.dim:
             raise ValueError(f"sparsity ({self.sparsity}) must be less than dim ({self.dim})")
-        if self.examples * self.dim > MAX_COVARIATES:
-            raise ValueError(f"examples x dim is {self.examples * self.dim:,}; the limit is {MAX_COVARIATES:,}")
         rows, most = self.tasks * self.n * len(self.budgets), min(MAX_ROWS, MAX_PICKS // self.sparsity)
         if rows > most:
             raise ValueError(f"tasks x n x budgets is {rows:,} rows; the limit is {most:,}")
