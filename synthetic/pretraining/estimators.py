@@ -1,0 +1,54 @@
+"""Least squares and Bayes-optimal ridge: their predictions, and their exact risks given the examples' inputs."""
+
+import math
+
+import numpy as np
+
+from synthetic.arrays import Floats
+from synthetic.pretraining.settings import Regression
+
+
+class Fit:
+    """One decomposition of `x`, (task, example, dim), from which every penalty's answers follow.
+
+    A penalty of 0 is least squares, with the least norm where the examples leave the coefficient open.
+    """
+
+    def __init__(self, settings: Regression, x: Floats) -> None:
+        self._settings = settings
+        self._left, self._singular, self._right = np.linalg.svd(x, full_matrices=False)
+        self._seen = self._singular > self._singular[:, :1] * max(x.shape[1:]) * np.finfo(float).eps
+
+    def predict(self, y: Floats, query: Floats, penalty: float) -> Floats:
+        projected = np.vecdot(self._left, y[:, :, None], axis=1)
+        return np.vecdot(self._gain(penalty) * projected, np.vecdot(self._right, query[:, None]))
+
+    def risk(self, penalty: float, query: Floats | None = None) -> Floats:
+        """The mean squared error over beta and the labels' noise: at `query`, or else over queries too."""
+        settings, gain = self._settings, self._gain(penalty)
+        if query is None:
+            weights, total = np.vecdot(self._right**2, settings.eigenvalues), settings.eigenvalues.sum()
+        else:
+            weights, total = np.vecdot(self._right, query[:, None]) ** 2, np.vecdot(query, query)
+        missed = np.divide(penalty, self._singular**2 + penalty, out=np.ones_like(gain), where=self._seen)
+        errors = (settings.signal * missed) ** 2 + (settings.label_noise * gain) ** 2
+        unseen = np.maximum(total - weights.sum(axis=1), 0) if gain.shape[1] < settings.dim else 0.0
+        return np.vecdot(weights, errors) + settings.signal**2 * unseen
+
+    def _gain(self, penalty: float) -> Floats:
+        singular = self._singular
+        return np.divide(singular, singular**2 + penalty, out=np.zeros_like(singular), where=self._seen)
+
+
+def least_squares_risk(settings: Regression, examples: int) -> float | None:
+    """The risk in closed form, where it has one for every H. Within one of M = rank(H) it is infinite.
+
+    A simulation would give a finite and meaningless number there, and converges slowly nearby.
+    """
+    rank = int(np.count_nonzero(settings.eigenvalues))
+    spare = examples - rank - 1
+    if spare < -2 or (settings.label_noise == 0 and spare < -1):
+        return None
+    if settings.label_noise == 0:
+        return 0.0
+    return settings.label_noise**2 * rank / spare if spare > 0 else math.inf

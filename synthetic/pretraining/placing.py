@@ -1,0 +1,76 @@
+"""The talk's four levels of in-context learning, as measurements."""
+
+from collections.abc import Callable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from synthetic.errors import SimulationError
+from synthetic.pretraining.contexts import RIDGE, Predictor, context_risks, doublings
+from synthetic.pretraining.settings import MAX_EXAMPLES, Regression
+
+# A consistent method's risk falls to 0 as N grows. The evidence asked for is that doubling N cuts it to this share.
+FALLING = 0.9
+
+
+def levels(
+    settings: Regression,
+    *,
+    models: Callable[[Regression], Mapping[str, Predictor]] | None = None,
+    factor: float = 2.0,
+    tasks: int = 2000,
+) -> pd.DataFrame:
+    """Place ridge, least squares, linear attention and any other models on the four levels.
+
+    1. Consistent: the risk at M = N falls as N grows.
+    2. Optimal at M = N: the risk is within `factor` of ridge's, which is the least possible.
+    3. Optimal at every M up to N.
+    4. Optimal past N too, here at 2N and 4N.
+
+    The talk's levels are about limits and rates, so measurements at one size are evidence and no proof.
+
+    Parameters
+    ----------
+    models
+        Pretrains models for the settings that it is given. It is called at the lengths N / 2 and N.
+    tasks
+        Random tasks for each length.
+
+    Returns
+    -------
+    DataFrame
+        A row a method: risk (at M = N), doubled (that risk over the one at half the length), its largest ratios to
+        ridge's risk (at_length, up_to_length, past_length), and level: the last of an unbroken run, or 0.
+
+    Examples
+    --------
+    >>> levels(Regression()).set_index("method")["level"].to_dict()
+    {'ridge': 4, 'least squares': 2, 'linear attention': 2}
+    """
+    length = settings.examples
+    if not 1 <= factor < np.inf:
+        raise SimulationError(f"The factor must be a number from 1 up, not {factor}.")
+    if not 2 <= length <= MAX_EXAMPLES // 4:
+        raise SimulationError(f"Levels need from 2 to {MAX_EXAMPLES // 4:,} examples, to test N / 2 and 4N.")
+    if settings.label_noise == 0:
+        raise SimulationError("Levels need label noise: without it ridge's risk falls to 0, and no ratio is finite.")
+
+    def measure(at: Regression, lengths: list[int]) -> pd.DataFrame:
+        table = context_risks(at, lengths=lengths, models=models(at) if models else None, tasks=tasks)
+        return table.pivot(index="n", columns="method", values="risk")[table["method"].unique()]
+
+    half = settings.but(examples=length // 2)
+    # The peak of least squares is narrow, and doubling could step over it.
+    risks = measure(settings, [*doublings(settings), min(int(np.count_nonzero(settings.eigenvalues)), 4 * length)])
+    ratios = risks.div(risks[RIDGE], axis="index")
+    table = pd.DataFrame(
+        {
+            "risk": risks.loc[length],
+            "doubled": risks.loc[length] / measure(half, [half.examples]).iloc[0],
+            "at_length": ratios.loc[length],
+            "up_to_length": ratios.loc[:length].max(),
+            "past_length": ratios.loc[length + 1 :].max(),
+        }
+    )
+    passed = table[["doubled", "at_length", "up_to_length", "past_length"]] <= [FALLING, factor, factor, factor]
+    return table.assign(level=passed.cumprod(axis="columns").sum(axis="columns")).reset_index()
