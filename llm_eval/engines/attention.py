@@ -1,10 +1,11 @@
 """Attention for many chains that share a prefix and differ in length.
 
 transformers' own caches hold a rectangle: a copy of the prefix for every chain, and one length for all. Here the
-prefix is held once, and each row has a position of its own, so it can be rewound or handed to a new chain at no cost.
+prefix is held once, and each slot of the cache has a length of its own, so it can be rewound or handed to a new chain
+at no cost. The model sees the new tokens of all slots as one flat sequence.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import torch
@@ -12,22 +13,41 @@ from torch import Tensor
 from transformers import AttentionInterface
 
 NAME = "ttc_shared_prefix"
-# Architectures that mix tokens by this attention alone. Each is tested against `generate`.
-ARCHITECTURES = ("gemma3_text", "llama", "mistral", "qwen2", "qwen3")
+# Architectures that mix tokens by this attention alone. Each is tested against transformers' own.
+ARCHITECTURES = (
+    *("gemma", "gemma2", "gemma3", "gemma3_text", "gpt2", "gpt_neox", "granite", "llama", "mistral", "mixtral"),
+    *("olmo2", "olmo3", "phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3"),
+)
+
+Cache = list[Tensor]  # One for each layer: key or value, slot, head, position, channel.
 
 
 @dataclass(frozen=True)
-class Step:
-    """One forward pass, in which each row of a cache takes the same number of new tokens.
+class Block:
+    """Slots that take the same number of new tokens, and so can attend together."""
 
-    The model sees the tokens as one flat sequence, in which rows with the same history appear once.
-    """
+    slots: slice | Tensor  # A slice is read in place, and the slots of a tensor are copied.
+    positions: Tensor  # slot, new token
+    length: int  # Just past the last of `positions`.
+    _masks: dict[int | None, Tensor] = field(default_factory=dict)
 
-    cache: Tensor  # layer, key or value, row, head, position, channel
-    prefix: Tensor  # The same, with one row. It comes before every row of `cache`.
-    positions: Tensor  # row, new token: its place in `cache`
-    sources: Tensor  # row, new token: its place in the flat sequence
-    distinct: Tensor  # The rows that make up the flat sequence.
+    def hidden(self, shared: int, window: int | None) -> Tensor:
+        """Which keys, those of the prefix first, each new token must not see. Layers of one window share the mask."""
+        if window not in self._masks:
+            age = self.positions[:, None, :, None] - torch.arange(-shared, self.length, device=self.positions.device)
+            self._masks[window] = (age < 0) | (age >= window) if window else age < 0
+        return self._masks[window]
+
+
+@dataclass(frozen=True)
+class Pass:
+    """Where the tokens of one forward pass belong."""
+
+    cache: Cache
+    prefix: Cache  # It has one slot, which comes before every slot of `cache`.
+    slots: Tensor  # For each token of the flat sequence.
+    positions: Tensor  # The same.
+    blocks: list[Block]  # In the order of the flat sequence.
 
 
 def attend(
@@ -37,31 +57,42 @@ def attend(
     value: Tensor,
     attention_mask: None,
     *,
-    step: Step,
+    layout: Pass,
     scaling: float,
     sliding_window: int | None = None,
+    softcap: float | None = None,
     **_: object,
 ) -> tuple[Tensor, None]:
-    """Store the new keys and values, and attend over the prefix and each row's own tokens."""
-    keys, values = step.cache[module.layer_idx]
-    prefix_keys, prefix_values = step.prefix[module.layer_idx, :, 0]
-    every_row = torch.arange(len(keys), device=keys.device)[:, None]
-    keys[every_row, :, step.positions] = key[0].transpose(0, 1)[step.sources]
-    values[every_row, :, step.positions] = value[0].transpose(0, 1)[step.sources]
-    if len(step.distinct) < len(keys):
-        keys, values = keys[step.distinct], values[step.distinct]
+    """Store the new keys and values, and attend over the prefix and each slot's own tokens."""
+    cache, prefix = layout.cache[module.layer_idx], layout.prefix[module.layer_idx][:, 0]
+    cache[0][layout.slots, :, layout.positions] = key[0].transpose(0, 1)
+    cache[1][layout.slots, :, layout.positions] = value[0].transpose(0, 1)
+    # Scores are in float32 whatever the model's precision, as in the fused kernels that transformers calls.
+    queries = (query[0].float() * scaling).split([block.positions.numel() for block in layout.blocks], dim=1)
+    mixed = [
+        _mix(
+            own,
+            prefix,
+            cache[:, block.slots, :, : block.length],
+            block.hidden(prefix.shape[2], sliding_window),
+            softcap,
+        )
+        for own, block in zip(queries, layout.blocks, strict=True)
+    ]
+    return torch.cat(mixed)[None], None
 
-    positions = step.positions[step.distinct]
-    (rows, new), (heads, shared, channels) = positions.shape, prefix_keys.shape
+
+def _mix(queries: Tensor, prefix: Tensor, cache: Tensor, hidden: Tensor, softcap: float | None) -> Tensor:
+    (slots, _, new, _), (_, heads, shared, channels) = hidden.shape, prefix.shape
     # Query heads that share a key head are stacked, so that no key is repeated.
-    queries = (query[0] * scaling).reshape(-1, rows, new, channels).transpose(0, 1).reshape(rows, heads, -1, channels)
-    scores = torch.cat([torch.einsum("rhqc,hpc->rhqp", queries, prefix_keys), queries @ keys.mT], dim=-1)
-    age = positions[:, None, :, None] - torch.arange(-shared, keys.shape[2], device=keys.device)
-    hidden = (age < 0) | (age >= sliding_window) if sliding_window else age < 0
-    scores.view(rows, -1, new, scores.shape[-1]).masked_fill_(hidden, -torch.inf)
-    weights = scores.softmax(dim=-1, dtype=torch.float32).to(query.dtype)
-    mixed = torch.einsum("rhqp,hpc->rhqc", weights[..., :shared], prefix_values) + weights[..., shared:] @ values
-    return mixed.reshape(rows, -1, new, channels).transpose(1, 2).flatten(0, 1)[None], None
+    queries = queries.reshape(-1, slots, new, channels).transpose(0, 1).reshape(slots, heads, -1, channels)
+    scores = torch.cat([torch.einsum("shqc,hpc->shqp", queries, prefix[0].float()), queries @ cache[0].float().mT], -1)
+    if softcap:
+        scores = (scores / softcap).tanh() * softcap
+    scores.view(slots, -1, new, scores.shape[-1]).masked_fill_(hidden, -torch.inf)
+    weights = scores.softmax(dim=-1).to(cache.dtype)
+    mixed = torch.einsum("shqp,hpc->shqc", weights[..., :shared], prefix[1]) + weights[..., shared:] @ cache[1]
+    return mixed.reshape(slots, -1, new, channels).transpose(1, 2).flatten(0, 1)
 
 
 AttentionInterface.register(NAME, attend)

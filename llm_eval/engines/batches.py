@@ -1,32 +1,45 @@
 """Next-token logits for rows of tokens, from a cache of what each row has seen."""
 
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import torch
 from torch import Tensor
 
 from llm_eval.engines import Workload, attention, shared_length
+from llm_eval.engines.slots import SlotCache
 
 CPU_CACHE_BYTES = 2**31
-PREFILL_TOKENS = 256  # The most in one pass, which bounds the table of attention scores.
-TRICKLE_TOKENS = 32  # Up to this many unseen tokens ride along with the other rows, one a step.
+
+
+@dataclass
+class Row:
+    """A request's tokens. From one step to the next, they grow by one."""
+
+    tokens: list[int]
+    slot: int | None = None  # Where it was last cached, or the request before it in the same job.
+    fresh: bool = True  # It has not been through a step yet.
 
 
 class Batch(Protocol):
     size: int
 
-    def keep(self, rows: list[int]) -> None:
-        """Renumber: row i becomes what ``rows[i]`` was, which is either i or a row past the new end."""
-
-    def step(self, rows: list[list[int]]) -> tuple[Tensor, dict[int, int]]:
-        """Work towards each row's next token. Returns logits, and for each row that is ready, its index in them."""
+    def step(self, rows: Sequence[Row]) -> tuple[Tensor, list[int]]:
+        """Return logits, and for each of up to `size` rows the index of those for its next token."""
 
 
 def make_batch(model: Any, work: Workload, size: int) -> Batch:
     """Use the shared cache where the architecture allows it."""
-    if model.config.model_type in attention.ARCHITECTURES:
+    if model.config.model_type in attention.ARCHITECTURES and work.longest <= _rescaled_past(model.config):
         return SharedBatch(model, work, size)
     return PlainBatch(model)
+
+
+def _rescaled_past(config: Any) -> float:
+    """The length past which LongRoPE turns every key anew, so that a short row and a long one cannot share a pass."""
+    rope = getattr(config, "rope_parameters", None) or {}
+    return rope["original_max_position_embeddings"] if rope.get("rope_type") == "longrope" else torch.inf
 
 
 class PlainBatch:
@@ -36,111 +49,74 @@ class PlainBatch:
 
     def __init__(self, model: Any) -> None:
         self._model = model
-        self._seen: list[int] = []
         self._cache: dict[str, Any] = {}
 
-    def keep(self, rows: list[int]) -> None:
-        pass
-
-    def step(self, rows: list[list[int]]) -> tuple[Tensor, dict[int, int]]:
-        (tokens,) = rows
-        if tokens[:-1] != self._seen or not self._cache:
-            self._seen, self._cache = [], {}
-        unseen = torch.tensor([tokens[len(self._seen) :]], device=self._model.device)
+    def step(self, rows: Sequence[Row]) -> tuple[Tensor, list[int]]:
+        (row,) = rows
+        if row.fresh or len(row.tokens) - 1 == _rescaled_past(self._model.config):
+            self._cache, row.fresh = {}, False
+        unseen = torch.tensor([row.tokens[-1:] if self._cache else row.tokens], device=self._model.device)
         output = self._model(input_ids=unseen, use_cache=True, logits_to_keep=1, **self._cache)
-        self._seen = list(tokens)
-        # Its name depends on the version of transformers.
-        self._cache = {name: cache for name, cache in output.items() if name in ("cache", "past_key_values")}
-        return output.logits[:, -1], {0: 0}
+        # Its name depends on the architecture, and on the version of transformers.
+        self._cache = {key: kept for key, kept in output.items() if key in ("cache", "cache_params", "past_key_values")}
+        return output.logits[:, -1], [0]
 
 
 class SharedBatch:
-    """Many rows at a time. The common prefix is held once, and rows that agree so far are computed once."""
+    """Many rows at a time. The common prefix is held once, and rows that agree so far share a slot."""
 
     def __init__(self, model: Any, work: Workload, size: int) -> None:
-        model.set_attn_implementation(attention.NAME)
-        self._model = model
-        self._prefix = self._allocate(1, 0)
-        prefix = self._allocate(1, len(work.prefix))
-        self._prefill(prefix, work.prefix, 0)
-        self._prefix, self._shared = prefix, len(work.prefix)
+        self._shared = len(work.prefix)
+        self._cache = SlotCache(model, work.prefix, work.longest - self._shared)
+        self.size = max(1, min(size, work.count, _room(model.device) // self._cache.slot_bytes))
+        self._cache.open(self.size)
 
-        length = work.longest - self._shared
-        room = torch.cuda.mem_get_info()[0] // 2 if model.device.type == "cuda" else CPU_CACHE_BYTES
-        self.size = max(1, min(size, work.count, room // (self._allocate(1, 1).nbytes * length)))
-        self._cache = self._allocate(self.size, length)
-        self._seen: list[list[int]] = []
+    def step(self, rows: Sequence[Row]) -> tuple[Tensor, list[int]]:
+        twins: dict[Hashable, list[Row]] = {}
+        for row in rows:
+            twins.setdefault((None, *row.tokens) if row.fresh else (row.slot, row.tokens[-1]), []).append(row)
+        seated = self._seat(twins.values())
+        for slot, group in enumerate(seated):
+            if group[0].fresh:
+                self._reuse(slot, group[0].tokens[self._shared : -1])
+            for row in group:
+                row.slot, row.fresh = slot, False
+        unseen = [
+            group[0].tokens[self._shared + len(seen) :] for group, seen in zip(seated, self._cache.seen, strict=False)
+        ]
+        return self._cache.extend(unseen), [row.slot or 0 for row in rows]
 
-    def keep(self, rows: list[int]) -> None:
-        for row, source in enumerate(rows):
-            if row != source:
-                self._copy(source, row, len(self._seen[source]))
-        del self._seen[len(rows) :]
+    def _seat(self, groups: Iterable[list[Row]]) -> list[list[Row]]:
+        """Put the groups in the first slots, with no gaps. One that forks off, or is past the end, takes a copy."""
+        groups = list(groups)
+        seated: dict[int, list[Row]] = {}
+        moving = []
+        for group in groups:
+            slot = group[0].slot
+            if slot is None or slot >= len(groups) or seated.setdefault(slot, group) is not group:
+                moving.append(group)
+        free = [slot for slot in range(len(groups)) if slot not in seated]
+        for slot, group in zip(free, moving, strict=True):
+            seated[slot] = group
+            if (source := group[0].slot) is not None:
+                self._cache.copy(source, slot, len(self._cache.seen[source]))
+        return [seated[slot] for slot in range(len(groups))]
 
-    def step(self, rows: list[list[int]]) -> tuple[Tensor, dict[int, int]]:
-        self._seen += [[] for _ in rows[len(self._seen) :]]
-        rows = [whole[self._shared :] for whole in rows]
-        # All catch up first: below, `_seen` runs one token ahead of the cache, and must not be copied from.
-        for row, tokens in enumerate(rows):
-            self._catch_up(row, tokens[:-1])
-        histories: dict[tuple[int, ...], int] = {}
-        wanted: dict[int, int] = {}  # The histories that need logits, each with its index in them.
-        distinct: list[int] = []
-        sources, ready = [], {}
-        for row, tokens in enumerate(rows):
-            seen = self._seen[row] = tokens[: len(self._seen[row]) + 1]
-            sources.append(source := histories.setdefault(tuple(seen), len(histories)))
-            if source == len(distinct):
-                distinct.append(row)
-            if len(seen) == len(tokens):
-                ready[row] = wanted.setdefault(source, len(wanted))
-        step = attention.Step(
-            cache=self._cache[:, :, : len(rows), :, : max(map(len, self._seen))],
-            prefix=self._prefix,
-            positions=self._tensor([len(seen) - 1 for seen in self._seen])[:, None],
-            sources=self._tensor(sources)[:, None],
-            distinct=self._tensor(distinct),
-        )
-        return self._forward([history[-1] for history in histories], step, list(wanted)), ready
+    def _reuse(self, slot: int, tokens: list[int]) -> None:
+        """Leave in a slot the longest start of `tokens` that any slot holds."""
+        seen = self._cache.seen
+        known = shared_length(seen[slot], tokens)
+        del seen[slot][known:]
+        if following := tokens[known : known + 1]:
+            donors = [donor for donor, other in enumerate(seen) if other[known : known + 1] == following]
+            length, donor = max(((shared_length(seen[donor], tokens), donor) for donor in donors), default=(0, slot))
+            if length > known:
+                self._cache.copy(donor, slot, length)
 
-    def _catch_up(self, row: int, tokens: list[int]) -> None:
-        """Rewind a row to where it agrees with `tokens`. If much is then unseen, copy it or compute it at once."""
-        seen = self._seen[row]
-        if seen != tokens[: len(seen)]:
-            del seen[shared_length(seen, tokens) :]
-        if len(tokens) - len(seen) > TRICKLE_TOKENS:
-            known, donor = max((shared_length(other, tokens), index) for index, other in enumerate(self._seen))
-            if known > len(seen):
-                self._copy(donor, row, known)
-            self._prefill(self._cache[:, :, row : row + 1], tokens, known)
-            self._seen[row] = tokens
 
-    def _copy(self, source: int, row: int, length: int) -> None:
-        self._cache[:, :, row, :, :length] = self._cache[:, :, source, :, :length]
-        self._seen[row] = self._seen[source][:length]
-
-    def _prefill(self, cache: Tensor, tokens: list[int], known: int) -> None:
-        for start in range(known, len(tokens), PREFILL_TOKENS):
-            chunk = tokens[start : start + PREFILL_TOKENS]
-            places = self._tensor(list(range(len(chunk))))[None]
-            filled = cache[..., : start + len(chunk), :]
-            self._forward(chunk, attention.Step(filled, self._prefix, start + places, places, self._tensor([0])), [])
-
-    def _forward(self, tokens: list[int], step: attention.Step, wanted: list[int]) -> Tensor:
-        logits: Tensor = self._model(
-            input_ids=self._tensor(tokens)[None],
-            position_ids=step.positions[step.distinct].reshape(1, -1) + step.prefix.shape[-2],
-            logits_to_keep=self._tensor(wanted),
-            use_cache=False,
-            step=step,
-        ).logits
-        return logits[0]
-
-    def _allocate(self, rows: int, length: int) -> Tensor:
-        config = self._model.config
-        channels = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
-        shape = (config.num_hidden_layers, 2, rows, config.num_key_value_heads, length, channels)
-        return torch.zeros(shape, dtype=self._model.dtype, device=self._model.device)
-
-    def _tensor(self, numbers: list[int]) -> Tensor:
-        return torch.tensor(numbers, dtype=torch.long, device=self._model.device)
+def _room(device: torch.device) -> int:
+    """The bytes that the cache may take."""
+    if device.type != "cuda":
+        return CPU_CACHE_BYTES
+    torch.cuda.empty_cache()  # Or what PyTorch has kept of an earlier batch would count as taken.
+    return torch.cuda.mem_get_info(device)[0] // 2

@@ -1,26 +1,36 @@
 import random
 import shutil
-from collections import Counter
+from itertools import chain
 
 import httpx
+import numpy as np
 import pandas as pd
 import pytest
 import torch
 from huggingface_hub.errors import GatedRepoError
 from scipy import stats
-from transformers import AutoConfig, AutoModelForCausalLM
+from transformers import AutoConfig, AutoModelForCausalLM, TopPLogitsWarper
 
 from llm_eval import Sampling, SamplingError, load_problems, read_run, sample
 from llm_eval.engines import Request, Workload, attention
+from llm_eval.engines.decoding import _nucleus
 from llm_eval.engines.local import LocalEngine
 from llm_eval.hub import load_tokenizer
 from llm_eval.templates import load_template
 
 SIZES = {"hidden_size": 32, "intermediate_size": 48, "num_attention_heads": 4, "num_key_value_heads": 2, "head_dim": 8}
+WINDOW = {"sliding_window": 24}
+MIXED = {**WINDOW, "layer_types": ["sliding_attention", "full_attention"]}
+LONG_ROPE = {"rope_type": "longrope", "short_factor": [1.0] * 4, "long_factor": [3.0] * 4}
 EXTRAS = {
-    "mistral": {"sliding_window": 24},
-    "qwen2": {"use_sliding_window": True, "sliding_window": 24, "max_window_layers": 1},
-    "gemma3_text": {"sliding_window": 24, "layer_types": ["sliding_attention", "full_attention"]},
+    **dict.fromkeys(["mistral", "mixtral", "phi3"], WINDOW),
+    **dict.fromkeys(["gemma3_text", "olmo3"], MIXED),
+    **dict.fromkeys(["qwen2", "qwen3", "smollm3"], MIXED | {"use_sliding_window": True}),
+    "gemma2": MIXED | {"attn_logit_softcapping": 0.5},
+    "gpt2": {"num_key_value_heads": 4, "scale_attn_by_inverse_layer_idx": True},
+    "gpt_neox": {"num_key_value_heads": 4},
+    "gpt_oss": MIXED | {"num_local_experts": 4},
+    "qwen3_moe": WINDOW | {"use_sliding_window": True, "num_experts": 8, "moe_intermediate_size": 16},
 }
 
 
@@ -29,13 +39,23 @@ def one_thread():
     torch.set_num_threads(1)
 
 
-def tiny(architecture="llama"):
+def tiny(architecture="llama", **changes):
     """A model with random weights, large enough that every token of the context matters."""
     torch.manual_seed(0)
     options = {"vocab_size": 258, "num_hidden_layers": 2, "initializer_range": 0.3, "tie_word_embeddings": False}
     tokens = {"bos_token_id": 0, "eos_token_id": 1, "pad_token_id": None, "max_position_embeddings": 1024}
-    config = AutoConfig.for_model(architecture, **SIZES, **options, **tokens, **EXTRAS.get(architecture, {}))
-    return AutoModelForCausalLM.from_config(config).eval()
+    options = SIZES | options | tokens | EXTRAS.get(architecture, {}) | changes
+    if architecture == "gemma3":  # The kind that also takes pictures.
+        vision = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+        options = {"text_config": options | MIXED, "vision_config": vision, "initializer_range": 0.3}
+    config = AutoConfig.for_model(architecture, **options)
+    return AutoModelForCausalLM.from_config(config, attn_implementation="eager").eval()
+
+
+def log_chances(model, tokens):
+    """After each of the tokens, from one plain pass with no cache."""
+    with torch.no_grad():
+        return model(torch.tensor([tokens]), use_cache=False).logits[0].double().log_softmax(-1)
 
 
 def greedy(model, tokens, limit):
@@ -44,7 +64,7 @@ def greedy(model, tokens, limit):
     return output[0, len(tokens) :].tolist()
 
 
-def complete(model, conversations, *, prefix=(), decode=None, **settings):
+def complete(model, conversations, *, prefix=(), decode=None, longest=None, **settings):
     """Run one job for each list of requests, and return each request's completion, in order."""
     completions = [[] for _ in conversations]
 
@@ -52,30 +72,88 @@ def complete(model, conversations, *, prefix=(), decode=None, **settings):
         for request in requests:
             received.append((yield request))
 
-    longest = max(len(request.tokens) + request.limit for requests in conversations for request in requests)
+    longest = longest or max(len(request.tokens) + request.limit for requests in conversations for request in requests)
     work = Workload(map(job, conversations, completions), len(conversations), list(prefix), longest)
     LocalEngine(model, Sampling(model="tiny", **settings), decode).run(work)
     return [completion for received in completions for completion in received]
 
 
-@pytest.mark.parametrize(
-    ("architecture", "shared"),
-    [*((name, 30) for name in attention.ARCHITECTURES), ("llama", 0), ("llama", 300), ("gpt2", 5)],
-)
-def test_greedy_output_equals_generate_through_rewinds_copies_and_refills(architecture, shared):
-    rng, model = random.Random(shared), tiny(architecture)
+def tangle(shared):
+    """A prefix, and jobs whose requests call for rewinds, forks, copies and refills."""
+    rng = random.Random(shared)
 
     def noise(length):
         return rng.choices(range(2, 258), k=length)
 
-    prefix, conversations = noise(shared), []
-    for length in (1, 60, 7, 40):
+    prefix, jobs = noise(shared), []
+    for length in (1, 60, 7, 270):
         prompt = prefix + noise(length)
-        branches = [prompt + noise(3), prompt, prompt[: shared + 1] + noise(45)]
-        conversations += [[Request(tokens, rng.randint(1, 9), 0) for tokens in (prompt, branch)] for branch in branches]
-    expected = [greedy(model, request.tokens, request.limit) for requests in conversations for request in requests]
-    completions = complete(model, conversations, prefix=prefix, temperature=0, concurrency=5)
+        for branch in (prompt + noise(3), prompt, prompt[: shared + 1] + noise(45)):
+            jobs.append([Request(tokens, rng.randint(1, 9), rng.getrandbits(31)) for tokens in (prompt, branch)])
+    return prefix, jobs
+
+
+def assert_the_models_own_chances(plain, jobs, completions, tolerance=2e-4):
+    for request, completion in zip(chain.from_iterable(jobs), completions, strict=True):
+        chances = log_chances(plain, request.tokens + completion.tokens[:-1])[len(request.tokens) - 1 :]
+        expected = chances[range(len(chances)), completion.tokens]
+        assert completion.logprobs == pytest.approx(expected.tolist(), abs=tolerance)
+
+
+@pytest.mark.parametrize("architecture", [*attention.ARCHITECTURES, "gpt_oss", "mamba", "opt"])
+def test_every_token_is_drawn_from_the_logits_of_a_plain_pass(architecture):
+    prefix, jobs = tangle(30)
+    jobs = jobs if architecture in attention.ARCHITECTURES else jobs[:4]
+    completions = complete(tiny(architecture), jobs, prefix=prefix, temperature=0.6, score=True, concurrency=5)
+    assert_the_models_own_chances(tiny(architecture), jobs, completions)
+
+
+@pytest.mark.parametrize("shared", [0, 300])
+def test_greedy_output_equals_generate(shared):
+    (prefix, jobs), plain = tangle(shared), tiny()
+    expected = [greedy(plain, request.tokens, request.limit) for request in chain.from_iterable(jobs)]
+    completions = complete(tiny(), jobs, prefix=prefix, temperature=0, concurrency=5)
     assert [completion.tokens for completion in completions] == expected
+    assert {completion.logprobs for completion in completions} == {None}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_slots_survive_many_near_twins(seed):
+    """With three tokens to choose from, rows keep meeting, forking and ending."""
+    rng = random.Random(seed)
+    requests = [Request([0, *rng.choices([0, 2], k=rng.randint(1, 5))], rng.randint(1, 6), at) for at in range(120)]
+    jobs = [requests[at : at + rng.randint(1, 3)] for at in range(0, 120, 3)]
+    completions = complete(tiny(vocab_size=3), jobs, prefix=[0], score=True, concurrency=3 + 4 * seed)
+    assert_the_models_own_chances(tiny(vocab_size=3), jobs, completions)
+
+
+def test_longrope_rescales_only_the_chains_that_pass_its_limit():
+    rope = {"rope_parameters": LONG_ROPE, "original_max_position_embeddings": 16}
+    model, plain = tiny("phi3", **rope), tiny("phi3", **rope)
+    requests = [Request(list(range(2, 2 + length)), 6, 0) for length in (3, 14, 30)]
+    for request, completion in zip(requests, complete(model, [[one] for one in requests], score=True), strict=True):
+        steps = enumerate(completion.tokens)
+        expected = [
+            log_chances(plain, request.tokens + completion.tokens[:at])[-1, token].item() for at, token in steps
+        ]
+        assert completion.logprobs == pytest.approx(expected, abs=2e-4)
+
+
+def test_half_precision_does_not_round_the_attention_scores():
+    """Qwen2's keys have a large bias, beside which bfloat16 scores lose what tells the keys apart."""
+    model, fused = (tiny("qwen2", num_hidden_layers=1, layer_types=["full_attention"]).bfloat16() for _ in range(2))
+    for biased in (model, fused):
+        biased.model.layers[0].self_attn.k_proj.bias.data[3::4] = 100
+    fused.set_attn_implementation("sdpa")
+    prefix, jobs = tangle(30)
+    assert_the_models_own_chances(fused, jobs, complete(model, jobs, prefix=prefix, score=True), tolerance=0.1)
+
+
+def test_a_request_may_outgrow_what_was_foreseen_but_not_the_context():
+    jobs = [[Request([0, 5, 6], 70, seed)] for seed in range(2)]
+    assert_the_models_own_chances(tiny(), jobs, complete(tiny(), jobs, longest=8, score=True))
+    with pytest.raises(SamplingError, match="context of 10"):
+        complete(tiny("gpt2", max_position_embeddings=10), jobs, longest=8)
 
 
 def test_a_row_copies_only_what_another_has_already_computed():
@@ -85,35 +163,46 @@ def test_a_row_copies_only_what_another_has_already_computed():
     assert [completion.tokens for completion in completions] == [greedy(tiny(), tokens, 12) for tokens in prompts]
 
 
-@pytest.mark.parametrize("shaping", [{}, {"top_k": 5}, {"top_p": 0.6}], ids=str)
-def test_samples_follow_the_models_distribution(shaping):
-    model, prompt, count = tiny(), [0, 50, 60], 3000
-    chances, tokens = (
-        (model(torch.tensor([prompt])).logits[0, -1].detach().double() / 0.7).softmax(-1).sort(descending=True)
-    )
-    kept = shaping.get("top_k") or int((chances.cumsum(0) - chances < shaping.get("top_p", 2)).sum())
-    chances, tokens = chances[:kept] / chances[:kept].sum(), tokens[:kept].tolist()
-    completions = complete(model, [[Request(prompt, 1, seed)] for seed in range(count)], temperature=0.7, **shaping)
-    drawn = Counter(completion.tokens[0] for completion in completions)
-    assert set(drawn) <= set(tokens)
-    common = min(kept - 1, int((chances * count > 10).sum()))
-    observed = [drawn[token] for token in tokens[:common]]
-    expected = (chances[:common] * count).tolist()
-    assert stats.chisquare([*observed, count - sum(observed)], [*expected, count - sum(expected)]).pvalue > 0.001
+@pytest.mark.parametrize("shaping", [{}, {"top_k": 5}, {"top_p": 0.6}, {"top_k": 40, "top_p": 0.9}], ids=str)
+def test_pairs_of_tokens_follow_the_distribution_of_generate(shaping):
+    """The samples share their first step and many their second, and must still be independent."""
+    plain, prompt, count = tiny(eos_token_id=None), [0, 50, 60], 4000
+    how = {"do_sample": True, "temperature": 0.7, "top_k": 0, "output_scores": True, "return_dict_in_generate": True}
+
+    def chances(prompts):
+        return plain.generate(torch.tensor(prompts), max_new_tokens=1, **how | shaping).scores[0].double().softmax(-1)
+
+    expected = (count * chances([prompt]).T * chances([[*prompt, token] for token in range(258)])).numpy()
+    observed = np.zeros_like(expected)
+    jobs = [[Request(prompt, 2, seed)] for seed in range(count)]
+    for completion in complete(tiny(eos_token_id=None), jobs, temperature=0.7, **shaping):
+        observed[tuple(completion.tokens)] += 1
+    assert not observed[expected == 0].any()
+    common = (expected > 10) & (expected < expected.max())
+    cells = [[*table[common], table[~common].sum()] for table in (observed, expected)]
+    assert common.sum() > 10
+    assert stats.chisquare(*cells).pvalue > 0.001
+
+
+def test_a_wide_nucleus_is_that_of_transformers():
+    logits = torch.randn(6, 6000, generator=torch.Generator().manual_seed(0)) * torch.arange(1, 7)[:, None] ** 2 / 8
+    kept = _nucleus(logits.softmax(-1), 0.9) > 0
+    assert kept.equal(TopPLogitsWarper(0.9)(None, logits.double()).isfinite())
+    assert kept.sum(-1).min() < 256 and kept.sum(-1).max() > 4096
 
 
 def test_stop_strings_and_every_end_token_end_a_request():
     model, prompt = tiny(), [0, 9, 8]
-    chain = greedy(model, prompt, 8)
+    said = greedy(model, prompt, 8)
 
     def decode(tokens):
         return "".join(map(chr, tokens))
 
-    (stopped,) = complete(model, [[Request(prompt, 8, 0, (decode(chain[2:5]),))]], decode=decode, temperature=0)
-    assert (stopped.tokens, stopped.ending) == (chain[:5], "stop")
-    model.generation_config.eos_token_id = [1, chain[3]]
+    (stopped,) = complete(model, [[Request(prompt, 8, 0, (decode(said[2:5]),))]], decode=decode, temperature=0)
+    assert (stopped.tokens, stopped.ending) == (said[:5], "stop")
+    model.generation_config.eos_token_id = [1, said[3]]
     (ended,) = complete(model, [[Request(prompt, 8, 0)]], temperature=0)
-    assert (ended.tokens, ended.ending) == (chain[:4], "eos")
+    assert (ended.tokens, ended.ending) == (said[:4], "eos")
 
 
 def test_no_token_is_computed_twice():
@@ -127,6 +216,13 @@ def test_no_token_is_computed_twice():
     ]
     complete(model, requests, prefix=prefix)
     assert sum(computed) == 100 + 2 * (50 + 2)
+
+
+def test_the_batch_stays_full_while_jobs_remain():
+    model, widths = tiny(eos_token_id=None), []
+    model.register_forward_hook(lambda _, __, output: widths.append(output.logits.shape[1]))
+    complete(model, [[Request([0, token], 1 + token % 7, 0)] for token in range(2, 42)], concurrency=8)
+    assert set(widths[:-7]) == {8}
 
 
 @pytest.fixture(scope="module")
@@ -144,14 +240,14 @@ def test_a_greedy_forced_run_equals_generate(local, tokenizer, tmp_path):
     prompt = tokenizer.encode(f"User: {template.render(problem.question)} Model:")
     cue = tokenizer.encode(template.cue, add_special_tokens=False)
     for row in read_run(tmp_path, text=True).itertuples():
-        chain = greedy(tiny(), prompt, row.budget) + cue
-        assert row.text == tokenizer.decode(chain + greedy(tiny(), prompt + chain, 3))
+        cued = greedy(tiny(), prompt, row.budget) + cue
+        assert row.text == tokenizer.decode(cued + greedy(tiny(), prompt + cued, 3))
         assert (row.tokens, row.prompt_tokens) == (row.budget + 3, len(prompt))
 
 
 def test_samples_depend_on_neither_the_batch_nor_top_ups(local, tmp_path):
     sample(local(n=4), tmp_path / "whole", progress=False)
-    sample(local(n=2, budgets=(4,), concurrency=1), tmp_path / "parts", progress=False)
+    sample(local(n=2, concurrency=1), tmp_path / "parts", progress=False)
     sample(local(n=4, concurrency=5), tmp_path / "parts", progress=False)
     whole, parts = (read_run(tmp_path / name, text=True) for name in ("whole", "parts"))
     pd.testing.assert_frame_equal(whole, parts)
@@ -169,6 +265,17 @@ def test_a_folder_of_weights_alone_is_refused(local, tmp_path, architecture):
     tiny(architecture).save_pretrained(tmp_path / "bare")
     with pytest.raises(SamplingError, match="tokenizer"):
         sample(local(model=str(tmp_path / "bare"), template="worked"), tmp_path / "run", progress=False)
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [(lambda: tiny().model, "no weights for lm_head"), (lambda: tiny("bert"), "is an encoder")],
+    ids=["headless", "encoder"],
+)
+def test_a_model_that_would_write_noise_is_refused(local, tmp_path, make, cause):
+    make().save_pretrained(tmp_path / "odd")
+    with pytest.raises(SamplingError, match=cause):
+        sample(local(model=str(tmp_path / "odd"), tokenizer=local().model), tmp_path / "run", progress=False)
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json"])
