@@ -1,14 +1,17 @@
 """Start an SGLang server on loopback, and stop it whatever happens."""
 
+import argparse
+import logging
 import os
 import shlex
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from http.client import HTTPConnection, HTTPException
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -49,17 +52,10 @@ def serve(settings: Sampling, log: Path) -> Iterator[Server]:
     # Of a repeated option the last one counts, so the user's cannot move the server off loopback.
     arguments = [*settings.server_args, *tokenizer, "--model-path", settings.model, "--host", HOST, "--port", str(port)]
     with TemporaryDirectory() as scratch, log.open("ab") as output, _doomed_process_group() as group:
-        loopback = {
-            # Whatever --host says, torch's rendezvous would listen on every interface.
-            "SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE": f"file://{scratch}/rendezvous",
-            "SGLANG_HOST_IP": HOST,
-            "GLOO_SOCKET_IFNAME": "lo",
-            "NCCL_SOCKET_IFNAME": "lo",
-        }
         try:
             process = subprocess.Popen(
                 [*(command() or ()), *arguments],
-                env=os.environ | loopback,
+                env=os.environ | _environment(settings.server_args, scratch),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -74,6 +70,40 @@ def serve(settings: Sampling, log: Path) -> Iterator[Server]:
         finally:
             process.kill()
             process.wait()
+
+
+def _environment(arguments: Sequence[str], scratch: str) -> dict[str, str]:
+    variables = {
+        "SGLANG_HOST_IP": HOST,
+        "GLOO_SOCKET_IFNAME": "lo",
+        "NCCL_SOCKET_IFNAME": "lo",
+        "SGLANG_RETURN_ORIGINAL_LOGPROB": "1",  # A score is from the model's own distribution, at any temperature.
+    }
+    if _has_several_groups(arguments):
+        logging.getLogger(__name__).warning(
+            "With --config, or several replicas of several GPUs each, PyTorch's rendezvous ports listen on every interface. "
+            "To avoid that, run one shard for each replica."
+        )
+        return variables
+    # Whatever --host says, torch's rendezvous would listen on every interface.
+    return variables | {"SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE": f"file://{scratch}/rendezvous"}
+
+
+def _has_several_groups(arguments: Sequence[str]) -> bool:
+    """Whether the ranks form several groups. In one rendezvous file, they would take each other's places."""
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False, exit_on_error=False)
+    for short, long in (("tp", "tensor"), ("pp", "pipeline"), ("dp", "data")):
+        parser.add_argument(f"--{short}", f"--{short}-size", f"--{long}-parallel-size", type=int, default=1)
+    parser.add_argument("--nnodes", type=int, default=1)
+    parser.add_argument("--enable-dp-attention", action="store_true")  # Its replicas are ranks of one group.
+    parser.add_argument("--config")  # Its file may set any of these.
+    try:
+        asked, _ = parser.parse_known_args(arguments)
+    except argparse.ArgumentError as error:
+        raise SamplingError(f"Cannot start SGLang: {printable(str(error))}") from None
+    if asked.nnodes > 1:
+        raise SamplingError("A server started for a run stays on one machine. Start one yourself, and give --server.")
+    return bool(asked.config) or (asked.dp > 1 and asked.tp * asked.pp > 1 and not asked.enable_dp_attention)
 
 
 @contextmanager
@@ -92,16 +122,13 @@ def _free_port() -> int:
 
 
 def _await_health(server: Server) -> None:
-    import httpx
-
     deadline = time.monotonic() + START_SECONDS
-    with httpx.Client(trust_env=False, timeout=30) as client:
-        while time.monotonic() < deadline:
-            server.check_alive()
-            try:
-                if client.get(f"{server.address}/health").is_success:
-                    return
-            except httpx.TransportError:
-                pass
-            time.sleep(0.25)
+    while time.monotonic() < deadline:
+        server.check_alive()
+        connection = HTTPConnection(server.address.removeprefix("http://"), timeout=30)
+        with closing(connection), suppress(OSError, HTTPException):
+            connection.request("GET", "/health")
+            if connection.getresponse().status == 200:
+                return
+        time.sleep(0.25)
     raise SamplingError(f"The SGLang server was not ready after {START_SECONDS // 60} minutes. See {server.log}.")

@@ -13,12 +13,13 @@ from llm_eval.engines import choice, launcher
 
 # Like SGLang, it leaves its port to a child, and is in no hurry to stop on SIGTERM.
 STAND_IN = """
-import argparse, http.server, os, signal, time
+import argparse, http.server, os, signal, sys, time
 parser = argparse.ArgumentParser()
 parser.add_argument("--host")
 parser.add_argument("--port", type=int)
 options, _ = parser.parse_known_args()
 assert options.host == "127.0.0.1"
+print(*sys.argv[1:], os.environ.get("SGLANG_DISTRIBUTED_INIT_METHOD_OVERRIDE"), flush=True)
 signal.signal(signal.SIGTERM, signal.SIG_IGN)
 signal.alarm(120)
 class Handler(http.server.BaseHTTPRequestHandler):
@@ -69,6 +70,30 @@ def test_the_server_stays_on_loopback_and_stops_on_an_error(stand_in, tmp_path):
         raise ZeroDivisionError
     assert stops(server.address)
     assert "GET /health" in (tmp_path / "log").read_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "one_file"),
+    [
+        ("--tp 4 --mem-fraction-static 0.8", True),
+        ("--dp-size 2", True),
+        ("--tp-size 4 --dp-size 4 --enable-dp-attention", True),
+        ("--tensor-parallel-size=2 --dp 2", False),
+        ("--pp-size 2 --data-parallel-size 2", False),
+    ],
+)
+def test_parallel_options_pass_through_and_groups_never_share_a_rendezvous(stand_in, tmp_path, options, one_file):
+    with launcher.serve(Sampling(model="m", server_args=options.split()), tmp_path / "log"):
+        given = (tmp_path / "log").read_text().splitlines()[0]
+    assert given.startswith(f"{options} --model-path m")
+    assert ("file://" in given) == one_file
+
+
+@pytest.mark.parametrize(("options", "cause"), [("--nnodes 2", "one machine"), ("--tp two", "invalid int value")])
+def test_options_that_cannot_work_are_refused(stand_in, tmp_path, options, cause):
+    settings = Sampling(model="m", server_args=options.split())
+    with pytest.raises(SamplingError, match=cause), launcher.serve(settings, tmp_path / "log"):
+        pass
 
 
 @pytest.mark.parametrize("signum", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
