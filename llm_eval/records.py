@@ -6,20 +6,13 @@ A chat API cannot continue a reply, so its samples are cuts that hold their whol
 """
 
 from array import array
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from msgspec import Meta, Struct
+from pydantic import Field
 
-from llm_eval.errors import SamplingError
-
-TokenId = Annotated[int, Field(ge=0, lt=2**31)]
-
-
-def _absent(value: object) -> bool:
-    return value is None
+TokenId = Annotated[int, Field(ge=0, lt=2**31), Meta(ge=0, lt=2**31)]
 
 
 class ChainId(NamedTuple):
@@ -28,22 +21,20 @@ class ChainId(NamedTuple):
     prompted: int | None  # The budget in its prompt, if it has one.
 
 
-class Piece(BaseModel):
+class Piece(Struct, tag="piece", tag_field="kind", kw_only=True, omit_defaults=True, gc=False):
     """More tokens of a chain."""
 
-    kind: Literal["piece"] = "piece"
     chain: ChainId
     keep: int
     text: str
     ending: Literal["eos", "stop"] | None
     ids: list[TokenId]
-    logprobs: list[float] | None = Field(default=None, exclude_if=_absent)  # One for each of `ids`.
+    logprobs: list[float] | None = None  # One for each of `ids`.
 
 
-class Cut(BaseModel):
+class Cut(Struct, tag="cut", tag_field="kind", kw_only=True, omit_defaults=True, gc=False):
     """A sample: a chain as far as one budget lets it go."""
 
-    kind: Literal["cut"] = "cut"
     chain: ChainId
     budget: int
     keep: int
@@ -52,7 +43,7 @@ class Cut(BaseModel):
     ending: Literal["eos", "stop", "length", "forced"]
     tokens: int
     prompt_tokens: int
-    score: float | None = Field(default=None, exclude_if=_absent)  # The mean log-probability of its `tokens`.
+    score: float | None = None  # The mean log-probability of its `tokens`.
 
 
 @dataclass
@@ -74,26 +65,3 @@ class Chain:
             if record.logprobs and len(self.logprobs) == len(self.ids):
                 self.logprobs.extend(record.logprobs)
             self.ids.extend(record.ids)
-
-
-_RECORD: TypeAdapter[Piece | Cut] = TypeAdapter(Annotated[Piece | Cut, Field(discriminator="kind")])
-
-
-def read_records(log: Path) -> Iterator[tuple[Piece | Cut, int]]:
-    """Yield each record with the offset of its end. A last line without its newline was torn, and is left out."""
-    if not log.exists():
-        return
-    end = 0
-    with log.open("rb") as lines:
-        for number, line in enumerate(lines, 1):
-            if not line.endswith(b"\n"):
-                return
-            end += len(line)
-            if line.isspace():
-                continue
-            try:
-                yield _RECORD.validate_json(line), end
-            except ValidationError:
-                raise SamplingError(
-                    f"Line {number} of {log} is damaged. Restore the file, or delete that line and all after it."
-                ) from None

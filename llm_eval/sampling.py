@@ -1,36 +1,64 @@
 """Draw the samples that a run folder still lacks."""
 
-import logging
-from collections.abc import Iterator, Sequence
-from itertools import product
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
-from llm_eval.chains import ChainWork
-from llm_eval.copies import describe_copies
-from llm_eval.engines import Job, Workload, shared_length
-from llm_eval.engines.choice import choose, open_engine
+from llm_eval.capping import TokenCap
+from llm_eval.checkup import Health, Tally, health_of
+from llm_eval.drawing import Drawer, Wanted
+from llm_eval.engines.choice import choose
 from llm_eval.errors import IncompleteRunError, SamplingError
-from llm_eval.hub import load_tokenizer, transformers_output
+from llm_eval.hub import transformers_output
 from llm_eval.paths import expanded
-from llm_eval.problems import Problem, load_problems
 from llm_eval.progress import ProgressBar
-from llm_eval.prompting import THINK, Prompter
-from llm_eval.records import ChainId, Cut, Piece
+from llm_eval.records import Cut, Piece
 from llm_eval.settings import Sampling
-from llm_eval.store import Store, open_store
-from llm_eval.table import read_run
-from llm_eval.templates import Template, load_template
+from llm_eval.store.grids import parse_shard
+from llm_eval.store.log import LogWriter
+from llm_eval.store.writing import Call, ask, fit, open_store
+from llm_eval.table import RunReader, log_notes
 
-MAX_SAMPLES = 50_000_000
+
+@dataclass(frozen=True)
+class DryRun:
+    """What a call of `sample` has left to do. The costs are upper bounds, retries aside.
+
+    Attributes
+    ----------
+    samples, stored, missing : int
+        The samples asked for, those of them that the folder holds, and the rest.
+    requests : int
+        The most requests.
+    tokens : int
+        The most generated tokens.
+    prompt_tokens : int
+        The tokens of the prompts, counted once for each chain.
+    """
+
+    samples: int
+    stored: int
+    missing: int
+    requests: int
+    tokens: int
+    prompt_tokens: int
 
 
-def sample(settings: Sampling, out: str | Path, *, progress: bool = True) -> pd.DataFrame:
+def sample(
+    settings: Sampling,
+    out: str | Path,
+    *,
+    shard: str | None = None,
+    token_cap: int | None = None,
+    progress: bool = True,
+) -> pd.DataFrame:
     """Sample a model into a run folder, and return the folder's sample table.
 
-    Only what the folder lacks is drawn. So the same call resumes a run, and one with a larger `n` or `limit`, or
-    with other `budgets`, tops it up.
+    Only what the folder lacks is drawn. So the same call resumes a run, and one with a larger `n` or `limit`, with
+    other `budgets` or with more problems in its file tops it up. The notes of `health` are logged as warnings.
 
     Parameters
     ----------
@@ -38,13 +66,19 @@ def sample(settings: Sampling, out: str | Path, *, progress: bool = True) -> pd.
         What to sample, and with which engine.
     out : str or Path
         The run folder. Samples are written to it as they arrive.
+    shard : str, optional
+        "i/k" draws only the i-th of k shares of the samples. Shards can write to one folder at the same time, or to
+        several that `merge` then joins.
+    token_cap : int, optional
+        The most generated tokens that the run may hold, over all calls and shards. Sampling stops before a chain
+        that could pass it.
     progress : bool
-        Whether to show progress bars on standard error.
+        Whether to show progress on standard error.
 
     Returns
     -------
     DataFrame
-        Every sample in the folder, as from `read_run`.
+        The samples in the folder, as from `read_run`.
 
     Raises
     ------
@@ -52,71 +86,116 @@ def sample(settings: Sampling, out: str | Path, *, progress: bool = True) -> pd.
         If some requests failed. All other samples are kept.
     SamplingError
         If the run cannot start, or the folder holds samples of other settings.
+
+    Examples
+    --------
+    >>> sample(Sampling(model="HuggingFaceTB/SmolLM2-360M-Instruct", problems="arithmetic"), "sums")  # doctest: +SKIP
     """
-    folder = expanded(out)
-    template = load_template(settings.template_source, settings.mode)
-    problems = load_problems(settings.problems, limit=settings.limit, seed=settings.seed)
-    if (total := len(problems) * len(settings.budgets) * settings.samples) > MAX_SAMPLES:
-        raise SamplingError(f"That is {total:,} samples, and a run can have {MAX_SAMPLES:,}.")
-    with open_store(folder, settings, template, problems) as store:
-        if missing := sum(len(budgets) for _, budgets in _missing(settings, problems, store)):
+    stopped = _fill(settings, expanded(out), shard, token_cap, progress)
+    reader = RunReader(out)
+    tally = Tally.of(reader)
+    table, notes = reader.table(watch=tally.add)
+    log_notes(tally.health((*stopped, *notes)).notes)
+    return table
+
+
+def collect(
+    settings: Sampling,
+    out: str | Path,
+    *,
+    shard: str | None = None,
+    token_cap: int | None = None,
+    progress: bool = True,
+) -> Health:
+    """Do as `sample` does, but return only the run's health, so that memory stays flat however large the run is.
+
+    A shard's health leaves out the other shards that are sampling with it.
+
+    Examples
+    --------
+    >>> collect(Sampling(model="m", server="localhost:30000", n=1000), "big", shard="3/8").notes  # doctest: +SKIP
+    """
+    stopped = _fill(settings, expanded(out), shard, token_cap, progress)
+    report = health_of(RunReader(out, shard=parse_shard(shard)))
+    return Health(report.table, (*stopped, *report.notes))
+
+
+def dry_run(settings: Sampling, out: str | Path, *, shard: str | None = None, token_cap: int | None = None) -> DryRun:
+    """Tell what `sample` could cost with these arguments, without writing to `out` or contacting the server.
+
+    Examples
+    --------
+    >>> dry_run(Sampling(model="HuggingFaceTB/SmolLM2-360M-Instruct"), "runs/pilot").tokens  # doctest: +SKIP
+    """
+    _check(token_cap)
+    call = fit(expanded(out), ask(settings, parse_shard(shard), progress=False))
+    requests = tokens = prompt_tokens = 0
+    if call.missing:
+        with transformers_output(progress=False):
+            drawer = _drawer(call)
+        for _, wanted in _wanted(call):
+            cost = drawer.cost(wanted)
+            requests, tokens = requests + cost.requests, tokens + cost.tokens
+            prompt_tokens += cost.prompt_tokens
+    if token_cap is not None:
+        tokens = max(0, min(tokens, call.allowance(token_cap)))
+    return DryRun(call.grid.size, call.grid.size - call.missing, call.missing, requests, tokens, prompt_tokens)
+
+
+def _fill(settings: Sampling, folder: Path, shard: str | None, cap: int | None, progress: bool) -> tuple[str, ...]:
+    """Draw what is missing, and return a note if the token cap came first."""
+    _check(cap)
+    with open_store(folder, ask(settings, parse_shard(shard), progress=progress)) as (call, log):
+        bar = ProgressBar(call.grid.size, call.grid.size - call.missing, visible=progress)
+        if call.missing:
             choose(settings)  # A missing extra is better reported before a download than after it.
-            bar = ProgressBar(total, total - missing, visible=progress)
-            with transformers_output(progress=progress):
-                _draw(settings, template, problems, store, folder, bar)
-        if warning := describe_copies(store.chains):
-            logging.getLogger(__name__).warning(warning)
-    return read_run(folder)
+            try:
+                with transformers_output(progress=progress):
+                    _draw(call, log, bar, cap)
+            except IncompleteRunError as error:
+                if error.refused:
+                    call.ended_short(refused=tuple(sorted(error.refused)))
+                raise IncompleteRunError(
+                    f"{error}\n{bar.total - bar.done:,} of {bar.total:,} samples are missing from {folder}. "
+                    "Rerun the same command to resume.",
+                    refused=error.refused,
+                ) from error
+    if cap is None or bar.done == bar.total:
+        return ()
+    return (
+        f"Stopped with {bar.done:,} of {bar.total:,} samples: another chain could take the run past its token cap "
+        f"of {cap:,}. Raise the cap to go on.",
+    )
 
 
-def _draw(
-    settings: Sampling, template: Template, problems: Sequence[Problem], store: Store, folder: Path, bar: ProgressBar
-) -> None:
-    prompter = Prompter(load_tokenizer(settings.tokenizer or settings.model), template)
-    work = _workload(settings, problems, prompter, store, bar)
-    with open_engine(settings, prompter.decode, prompter.tokenizer.eos_token_id, folder) as engine, bar:
-        try:
-            engine.run(work)
-        except IncompleteRunError as error:
-            raise IncompleteRunError(
-                f"{error}\n{bar.total - bar.done:,} of {bar.total:,} samples are missing from {folder}. "
-                "Rerun the same command to resume."
-            ) from error
-
-
-def _missing(settings: Sampling, problems: Sequence[Problem], store: Store) -> Iterator[tuple[ChainId, list[int]]]:
-    """Yield each chain that lacks samples, with their budgets. Chains of one prompt are neighbours."""
-    budgets = sorted(settings.budgets)
-    prompted: Sequence[int | None] = budgets if settings.mode == "prompted" else [None]
-    for problem, stated, index in product(problems, prompted, range(settings.samples)):
-        name = ChainId(problem.id, index, stated)
-        if wanted := [
-            budget for budget in ([stated] if stated else budgets) if budget not in store.chains[name].budgets
-        ]:
-            yield name, wanted
-
-
-def _workload(
-    settings: Sampling, problems: Sequence[Problem], prompter: Prompter, store: Store, bar: ProgressBar
-) -> Workload:
-    wanted = list(_missing(settings, problems, store))
-    questions = {problem.id: problem.question for problem in problems}
-    keys = dict.fromkeys((name.problem, name.prompted) for name, _ in wanted)
-    prompts = {(problem, stated): prompter.prompt(questions[problem], stated) for problem, stated in keys}
-
+def _draw(call: Call, log: LogWriter, bar: ProgressBar, token_cap: int | None) -> None:
     def save(record: Piece | Cut, tokens: int) -> None:
-        store.add(record)
+        log.add(record)
         bar.count(samples=isinstance(record, Cut), tokens=tokens)
 
-    def jobs() -> Iterator[Job]:
-        for name, budgets in wanted:
-            prompt = prompts[name.problem, name.prompted]
-            yield ChainWork(settings, prompter, prompt, name, store.chains[name], save).job(budgets)
+    drawer, count = _drawer(call), sum(1 for _ in islice(call.lacking(), call.manifest.settings.concurrency))
+    if token_cap is None:
+        with drawer.open(call.part.folder) as draw, bar:
+            draw((wanted for _, wanted in _wanted(call)), count, save)
+        return
+    cap = TokenCap(call.allowance(token_cap), _wanted(call), drawer.cost)
+    if cap.affords_more:
+        with drawer.open(call.part.folder) as draw, bar:
+            cap.run(draw, count, save)
+        if cap.stopped_at is not None:
+            call.ended_short(first=cap.stopped_at)
 
-    tokens = [prompt.tokens for prompt in prompts.values()]
-    first, last = min(tokens), max(tokens)  # What these two share, all share.
-    longest = max(map(len, tokens)) + settings.cap(max(settings.budgets))
-    if settings.mode == "forced":
-        cues = prompter.cue(""), prompter.cue(THINK)
-        longest += max(len(prompter.encode(cue)) for cue in cues) + settings.answer_tokens
-    return Workload(jobs(), len(wanted), first[: shared_length(first[:-1], last)], longest)
+
+def _drawer(call: Call) -> Drawer:
+    asked = set(call.grid.problems)
+    problems = [problem for problem in call.manifest.problems if problem.id in asked]
+    return Drawer(call.manifest.settings, call.manifest.template, problems)
+
+
+def _wanted(call: Call) -> Iterator[tuple[int, Wanted]]:
+    return ((place, Wanted(name, call.ledger.chain(name), budgets)) for place, name, budgets in call.lacking())
+
+
+def _check(token_cap: int | None) -> None:
+    if token_cap is not None and not token_cap >= 1:
+        raise SamplingError(f"The token cap must be at least 1, not {token_cap}.")

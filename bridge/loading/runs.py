@@ -1,15 +1,19 @@
 """What a run folder says about how it was sampled, and the command that samples more of the same."""
 
 import json
+import re
 import shlex
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from pathlib import Path, PurePath
 from typing import Any
+
+import pandas as pd
 
 import llm_eval
 from llm_eval.paths import expanded
 
-_OPTIONS = ("model", "problems", "limit", "mode", "temperature", "seed", "template", "run", "server", "engine")
+_OPTIONS = ("model", "problems", "limit", "mode", "temperature", "seed", "template", "run", "server", "engine", "api")
+_ACCESS = {"server", "server_args", "api", "endpoint", "engine", "concurrency", "timeout", "retries", "patience"}
 
 
 def read_settings(path: str | Path) -> dict[str, Any]:
@@ -20,8 +24,7 @@ def read_settings(path: str | Path) -> dict[str, Any]:
     if not llm_eval.is_run(path):
         return {}
     settings = llm_eval.read_settings(path)
-    private = {"server", "server_args", "api", "engine", "concurrency", "timeout", "retries", "run"}
-    return settings.model_dump(exclude=private) | {"template": settings.template_source}
+    return settings.model_dump(exclude={*_ACCESS, "run"}) | {"template": settings.template_source}
 
 
 def sampling_command(source: str | Path | None, mode: str | None, budgets: Sequence[int], n: int) -> str:
@@ -37,8 +40,34 @@ def sampling_command(source: str | Path | None, mode: str | None, budgets: Seque
     else:
         stored = llm_eval.read_settings(folder).model_dump(exclude_defaults=True, exclude={"budgets", "n"})
         out = str(folder)
-    words = [word for name, value in stored.items() if value is not None for word in _option(name, value)]
-    return shlex.join(["ttc", "sample", *words, *amounts, "--out", out])
+    return shlex.join(["ttc", "sample", *_words(stored), *amounts, "--out", out])
+
+
+def reproducing_command(folder: str | Path) -> str:
+    """The shell line that makes a run again. It is fit to pass on: it names no server, and files by name alone."""
+    settings = llm_eval.read_settings(folder)
+    stored = settings.model_dump(exclude_defaults=True, exclude={*_ACCESS, "budgets", "n"})
+    for name in stored.keys() & {"model", "tokenizer", "problems", "template"}:
+        is_hub_id = name in ("model", "tokenizer") and re.fullmatch(r"\w[\w.-]*/[\w.-]+", stored[name])
+        stored[name] = stored[name] if is_hub_id else PurePath(stored[name]).name
+    amounts = ["--budgets", ",".join(map(str, settings.budgets)), "--n", str(settings.n)]
+    return shlex.join(["ttc", "sample", *_words(stored), *amounts, "--out", "DIR"])
+
+
+def health(source: str | Path | pd.DataFrame) -> "llm_eval.Health":
+    """See `llm_eval.health`."""
+    return llm_eval.health(source)
+
+
+def read_replies(folder: str | Path, problems: Collection[str]) -> pd.DataFrame:
+    """The problem, budget, sample, text and question of some problems' samples."""
+    from llm_eval import table
+
+    return table.read_replies(folder, problems)
+
+
+def _words(settings: dict[str, Any]) -> list[str]:
+    return [word for name, value in settings.items() if value is not None for word in _option(name, value)]
 
 
 def _option(name: str, value: object) -> tuple[str, str]:

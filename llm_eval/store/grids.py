@@ -1,0 +1,82 @@
+"""What one call asks for, and the order in which its chains are started."""
+
+import re
+import zlib
+from collections.abc import Iterator
+from itertools import islice
+from typing import NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from llm_eval.errors import SamplingError
+from llm_eval.records import ChainId
+from llm_eval.settings import Tokens
+
+MAX_SHARDS = 1000
+MAX_N = 100_000
+# Few enough that every problem is soon reached, and enough that a prompt's prefill is shared.
+TURN = 4
+
+
+class Shard(NamedTuple):
+    number: int  # From 1.
+    of: int
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.of}"
+
+
+WHOLE = Shard(1, 1)
+
+
+def parse_shard(text: str | None) -> Shard:
+    """Read "i/k". Shard 0 is shard k, so that a job array can count from 0 or from 1."""
+    if text is None:
+        return WHOLE
+    match = re.fullmatch(r"\s*([0-9]{1,9})\s*/\s*([0-9]{1,9})\s*", str(text))
+    if not match or not 1 <= int(match[2]) <= MAX_SHARDS or int(match[1]) > int(match[2]):
+        raise SamplingError(f"A shard is i/k, such as 3/8, with i up to k and k up to {MAX_SHARDS:,}; got {text!r}.")
+    return Shard(int(match[1]) or int(match[2]), int(match[2]))
+
+
+class Grid(BaseModel):
+    """Samples that were asked for together: `n` for each problem and budget, or one shard of those."""
+
+    model_config = ConfigDict(frozen=True)
+
+    problems: tuple[str, ...]
+    budgets: tuple[Tokens, ...]
+    n: int = Field(ge=1, le=MAX_N)
+    prompted: bool  # Each budget has chains of its own.
+    shard: Shard = WHOLE
+    turn: int = Field(default=TURN, ge=1)  # The samples that a problem gets before the next one has its turn.
+    first: int | None = Field(default=None, ge=0)  # A token cap allowed only so many chains.
+    refused: tuple[str, ...] = ()  # Problems that the server would not take.
+
+    def indices(self, problem: str) -> range:
+        """A problem's sample indices. They depend on its id alone, so no top-up moves a chain to another shard."""
+        if problem in self.refused:
+            return range(0)
+        return range((self.shard.number - zlib.crc32(problem.encode())) % self.shard.of, self.n, self.shard.of)
+
+    @property
+    def size(self) -> int:
+        """The number of samples, without regard to `first`."""
+        return len(self.budgets) * sum(len(self.indices(problem)) for problem in self.problems)
+
+    @property
+    def chains_a_turn(self) -> int:
+        return min(self.turn, -(-self.n // self.shard.of)) * (len(self.budgets) if self.prompted else 1)
+
+    def chains(self) -> Iterator[tuple[ChainId, tuple[int, ...]]]:
+        """Yield each chain with its budgets, in the order of work: round after round, each problem in its turn."""
+        kinds = [(budget, (budget,)) for budget in self.budgets] if self.prompted else [(None, self.budgets)]
+        indices = {problem: self.indices(problem) for problem in self.problems}
+        every = (
+            (ChainId(problem, index, stated), budgets)
+            for start in range(0, -(-self.n // self.shard.of), self.turn)
+            for problem in self.problems
+            for stated, budgets in kinds
+            for index in indices[problem][start : start + self.turn]
+        )
+        return islice(every, self.first)
