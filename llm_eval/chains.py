@@ -40,14 +40,14 @@ class _Answer(NamedTuple):
     logprobs: Sequence[float] = ()
 
 
-def chain_cost(settings: Sampling, prompt: Prompt, wanted: Wanted, *, thinks: bool) -> Cost:
+def chain_cost(settings: Sampling, prompt_tokens: int, wanted: Wanted, *, thinks: bool) -> Cost:
     chain, caps = wanted.chain, [settings.cap(budget) for budget in wanted.budgets]
     steps = []
     if not chain.ending:
         steps = [max(0, max(caps) - len(chain.ids)), reply_room(settings, thinks=thinks or END_THINK in chain.text)]
     answers = sum(not chain.ending or cap < len(chain.ids) for cap in caps) if settings.mode == "forced" else 0
     requests = sum(ceil(step / PIECE_TOKENS) for step in steps) + answers
-    return Cost(requests, sum(steps) + answers * settings.answer_tokens, len(prompt.tokens) if requests else 0)
+    return Cost(requests, sum(steps) + answers * settings.answer_tokens, prompt_tokens if requests else 0)
 
 
 def reply_room(settings: Sampling, *, thinks: bool) -> int:

@@ -1,59 +1,145 @@
 """Draw wanted chains from the run's engine, and tell beforehand what they can cost."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import logging
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from llm_eval.chains import ChainWork, Cost, Save, Wanted, chain_cost, reply_room
-from llm_eval.engines import Workload, shared_length
-from llm_eval.engines.choice import open_engine
+from llm_eval.chains import Cost, Save, Wanted
+from llm_eval.chatting import ChatWork, check_chat_can
+from llm_eval.continuing import TokenWork
+from llm_eval.engines import Engine, RefusedError, Workload
+from llm_eval.engines.choice import open_engine, open_server
+from llm_eval.errors import IncompleteRunError, SamplingError
 from llm_eval.hub import load_tokenizer
 from llm_eval.problems import Problem
-from llm_eval.prompting import THINK, Prompter
+from llm_eval.prompting import Prompter
 from llm_eval.seeds import Seeds
 from llm_eval.settings import Sampling
 from llm_eval.templates import Template
+
+if TYPE_CHECKING:
+    from llm_eval.engines.openai import Api
 
 __all__ = ["Cost", "Draw", "Drawer", "Save", "Wanted"]
 
 # Takes the wanted chains, about how many they are, and where to save. It pulls a chain only when it can start it.
 Draw = Callable[[Iterable[Wanted], int, Save], None]
+_AnyJob = Generator[Any, Any, None]
 
 
 class Drawer:
-    """Holds a run's prompts. Making one loads the tokenizer, and asks nothing of a server or a model."""
+    """Chooses how to draw a run's samples. Making one loads the tokenizer, and asks nothing of a server or a model."""
 
     def __init__(self, settings: Sampling, template: Template, problems: Sequence[Problem]) -> None:
-        self._settings, self._seeds = settings, Seeds(settings.seed, settings.samples)
-        self._prompter = Prompter(load_tokenizer(settings.tokenizer or settings.model), template)
-        stated: Sequence[int | None] = settings.budgets if settings.mode == "prompted" else [None]
-        self._prompts = {
-            (problem.id, budget): self._prompter.prompt(problem.question, budget)
-            for problem in problems
-            for budget in stated
-        }
+        self._settings, self._template = settings, template
+        seeds, questions = Seeds(settings.seed, settings.samples), {each.id: each.question for each in problems}
+        # Until the server has been met, either way of drawing may be open.
+        self._tokens: TokenWork | None = None
+        self._chat: ChatWork | None = None
+        self._why_chat = 'The endpoint is set to "chat".'
+        may_chat = settings.api == "openai" and settings.server is not None and settings.endpoint != "completions"
+        if not (may_chat and settings.endpoint == "chat"):
+            try:
+                prompter = Prompter(load_tokenizer(settings.tokenizer or settings.model), template)
+                self._tokens = TokenWork(settings, prompter, questions, seeds)
+            except SamplingError as error:
+                if not may_chat or settings.tokenizer:
+                    raise
+                self._why_chat = f"Completions need the model's tokenizer, which `tokenizer` can name. {error}"
+        if self._tokens is None:
+            check_chat_can(settings, template, self._why_chat)
+        if may_chat and settings.mode != "forced" and template.chat:
+            thinks = self._tokens is None or self._tokens.prompter.thinks
+            self._chat = ChatWork(settings, template, questions, seeds, thinks)
 
     def cost(self, wanted: Wanted) -> Cost:
-        prompt = self._prompts[wanted.name.problem, wanted.name.prompted]
-        return chain_cost(self._settings, prompt, wanted, thinks=self._prompter.thinks)
+        """The most that the wanted samples can cost. Once the engine is open, the bound may be tighter."""
+        if self._tokens is None:
+            assert self._chat
+            return self._chat.cost(wanted)
+        cost = self._tokens.cost(wanted)
+        if self._chat is None:
+            return cost
+        requests, tokens, _ = self._chat.cost(wanted)
+        return Cost(max(requests, cost.requests), max(tokens, cost.tokens), requests * self._tokens.length(wanted))
 
     @contextmanager
     def open(self, folder: Path) -> Iterator[Draw]:
         """Start the engine. The function that it yields can be called many times."""
-        settings, prompter = self._settings, self._prompter
-        with open_engine(settings, prompter.decode, prompter.tokenizer.eos_token_id, folder) as engine:
-            yield lambda wanted, count, save: engine.run(self._workload(wanted, count, save))
+        settings = self._settings
+        if settings.api == "openai" and settings.server is not None:
+            from llm_eval.engines.openai import Api
 
-    def _workload(self, wanted: Iterable[Wanted], count: int, save: Save) -> Workload:
-        settings, prompter, prompts = self._settings, self._prompter, self._prompts
-        jobs = (
-            ChainWork(settings, prompter, self._seeds, prompts[name.problem, name.prompted], name, chain, save).job(at)
-            for name, chain, at in wanted
-        )
-        tokens = [prompt.tokens for prompt in prompts.values()]
-        first, last = min(tokens), max(tokens)  # What these two share, all share.
-        longest = max(len(prompts[key].tokens) + settings.cap(key[1] or settings.budgets[-1]) for key in prompts)
-        longest += reply_room(settings, thinks=prompter.thinks)
-        if settings.mode == "forced":
-            longest += max(len(prompter.encode(prompter.cue(chain))) for chain in ("", THINK)) + settings.answer_tokens
-        return Workload(jobs, count, first[: shared_length(first[:-1], last)].tolist(), longest)
+            with open_server(settings, folder) as server:
+                api = Api.find(server, settings.model)
+                yield self._by_completions(api) or self._by_chat(api)
+        else:
+            assert self._tokens
+            prompter = self._tokens.prompter
+            with open_engine(settings, prompter.decode, prompter.tokenizer.eos_token_id, folder) as engine:
+                yield _continuing(self._tokens, engine)
+
+    def _by_completions(self, api: "Api") -> Draw | None:
+        from llm_eval.engines.completions import CompletionsEngine
+        from llm_eval.engines.openai import UnsupportedError
+
+        if self._tokens is None:
+            return None
+        if api.model.context:
+            self._tokens.workload((), 0).check_fits(api.model.context, "the server")
+        engine = CompletionsEngine(self._settings, api, self._tokens.prompter)
+        try:
+            engine.try_out(max((prompt.tokens for prompt in self._tokens.prompts.values()), key=len).tolist())
+        except UnsupportedError as error:
+            if self._settings.endpoint == "completions":
+                raise
+            self._tokens, self._why_chat = None, f"Completions are not to be had. {error}"
+            check_chat_can(self._settings, self._template, self._why_chat)
+            return None
+        self._chat = None
+        return _continuing(self._tokens, engine)
+
+    def _by_chat(self, api: "Api") -> Draw:
+        from llm_eval.engines.chat import ChatEngine
+
+        assert self._chat
+        engine, budget = ChatEngine(self._settings, api), self._settings.budgets[-1]
+        longest = self._template.render(max(self._chat.questions.values(), key=len), budget)
+        trial = engine.try_out(longest, self._template.stop)
+        work = self._chat = replace(self._chat, thinks=trial.thinking_tokens > 0)
+        if api.model.context:
+            Workload((), 0, [], trial.prompt_tokens + work.limit(budget)).check_fits(api.model.context, "the server")
+        if self._settings.endpoint == "auto":
+            logging.getLogger(__name__).warning(f"Using the chat endpoint. {self._why_chat}")
+        return partial(_draw, work.job, lambda jobs, count: engine.run(jobs))
+
+
+def _continuing(work: TokenWork, engine: Engine) -> Draw:
+    return partial(_draw, work.job, lambda jobs, count: engine.run(work.workload(jobs, count)))
+
+
+def _draw(
+    job: Callable[[Wanted, Save], _AnyJob],
+    run: Callable[[Iterable[_AnyJob], int], None],
+    wanted: Iterable[Wanted],
+    count: int,
+    save: Save,
+) -> None:
+    """Run a job for each wanted chain. If some fail, name the problems whose bare prompt was refused."""
+    refused: set[str] = set()
+
+    def watched(one: Wanted) -> _AnyJob:
+        try:
+            yield from job(one, save)
+        except RefusedError:
+            if not one.chain.ids and not one.chain.budgets:
+                refused.add(one.name.problem)
+
+    try:
+        run(map(watched, wanted), count)
+    except IncompleteRunError as error:
+        raise IncompleteRunError(str(error), refused=frozenset(refused)) from error

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Literal, Protocol, TypeVar
 
 from llm_eval.errors import SamplingError
 
 Ending = Literal["eos", "stop", "length"]
 Decode = Callable[[Sequence[int]], str]
+Asked = TypeVar("Asked")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,20 @@ class Completion:
     tokens: list[int]
     ending: Ending
     logprobs: list[float] | None = None  # One for each token, if the settings ask for a score.
+
+    def within(self, limit: int) -> "Completion":
+        """Drop what is past the limit, as speculative decoding or another count of the tokens can leave."""
+        if len(self.tokens) <= limit:
+            return self
+        return Completion(self.tokens[:limit], "length", self.logprobs and self.logprobs[:limit])
+
+
+class RefusedError(SamplingError):
+    """The server will never accept this request."""
+
+    def __init__(self, message: str, status: int, body: str) -> None:
+        super().__init__(message)
+        self.status, self.body = status, body
 
 
 # A job is the work on one chain. Its requests overlap, so an engine should keep its cache from one to the next.
@@ -56,12 +72,12 @@ class Engine(Protocol):
         """Drive the jobs, from one thread. Raise `IncompleteRunError` if any was dropped because a request failed."""
 
 
-def started(jobs: Iterable[Job]) -> Iterator[tuple[Job, Request]]:
+def started(jobs: Iterable[Generator[Asked, Result, None]]) -> Iterator[tuple[Generator[Asked, Result, None], Asked]]:
     """Yield each job with its first request. One that is served by stored tokens alone has none, and just runs."""
     return ((job, request) for job in jobs if (request := next(job, None)))
 
 
-def advance(job: Job, completion: Completion) -> Request | None:
+def advance(job: Generator[Asked, Result, None], completion: Result) -> Asked | None:
     """Hand a job its completion, and get its next request, if it has one."""
     try:
         return job.send(completion)

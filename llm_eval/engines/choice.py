@@ -1,13 +1,17 @@
 """Pick the engine for a run."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from llm_eval.engines import Decode, Engine, launcher
 from llm_eval.errors import SamplingError
 from llm_eval.settings import Sampling
+
+if TYPE_CHECKING:
+    from llm_eval.engines.server import Server
 
 
 def choose(settings: Sampling) -> str:
@@ -15,7 +19,9 @@ def choose(settings: Sampling) -> str:
     if settings.server is not None:
         if settings.engine == "transformers":
             raise SamplingError("The transformers engine runs in this process, so it cannot be given a server.")
-        return "sglang"
+        return settings.api
+    if settings.api == "openai":
+        raise SamplingError("The OpenAI API needs a server's address, such as https://api.openai.com/v1.")
     if settings.engine == "sglang":
         if launcher.command() is None:
             raise SamplingError('SGLang is not installed. In a clone of ttc-bridge, run: pip install ".[sglang]"')
@@ -29,18 +35,32 @@ def choose(settings: Sampling) -> str:
 
 @contextmanager
 def open_engine(settings: Sampling, decode: Decode, eos: int | None, folder: Path) -> Iterator[Engine]:
-    """Make the run's engine, with a server of its own where it needs one."""
-    from llm_eval.engines.sglang import SGLangEngine
-
+    """Make the engine of a run that does not use the OpenAI API."""
     if choose(settings) == "transformers":
         from llm_eval.engines.local import LocalEngine
 
         yield LocalEngine.load(settings, decode, eos)
-    elif settings.server is not None:
-        yield SGLangEngine(settings, settings.server)
     else:
-        with launcher.serve(settings, folder / "server.log") as server:
-            yield SGLangEngine(settings, server.address, check_alive=server.check_alive)
+        from llm_eval.engines.sglang import SGLangEngine
+
+        with open_server(settings, folder) as server:
+            yield SGLangEngine(settings, server)
+
+
+@contextmanager
+def open_server(settings: Sampling, folder: Path) -> Iterator["Server"]:
+    """Connect to the run's server, which is started first if the settings name none."""
+    from llm_eval.engines.server import Server
+
+    if settings.server is not None:
+        with closing(Server(settings, settings.server)) as server:
+            yield server
+    else:
+        with (
+            launcher.serve(settings, folder / "server.log") as own,
+            closing(Server(settings, own.address, check_alive=own.check_alive)) as server,
+        ):
+            yield server
 
 
 def _has_gpu() -> bool:

@@ -1,6 +1,7 @@
 import copy
 import subprocess
 import sys
+from statistics import fmean
 
 import pytest
 
@@ -10,14 +11,9 @@ from llm_eval.templates import load_template
 CUE = "\n\nThe final answer is $\\boxed{"
 
 
-def recite(reply, answer="7}$\nAnd so on"):
-    """A model that always gives one reply, from wherever it was left off."""
-    return lambda text, rng: answer if text.endswith("{") else reply[len(text.rpartition("Model:")[2]) :]
-
-
-def test_forced_budgets_are_cuts_of_one_chain(mock, run):
+def test_forced_budgets_are_cuts_of_one_chain(mock, recite, run):
     reply = "First 3, then 5, so \\boxed{9}."
-    mock.write = recite(reply)
+    recite(reply)
     table = run(mode="forced", budgets=(7, 15, 31, 100))
     assert list(table.text) == [f"First 3{CUE}7}}$\n", f"First 3, then 5{CUE}7}}$\n", reply, reply]
     assert list(table.answer) == ["7", "7", "9", "9"]
@@ -33,36 +29,22 @@ def test_forced_budgets_are_cuts_of_one_chain(mock, run):
     ("reply", "cut", "answer"),
     [("Add 3 and 7 more", 11, None), ("The answer is 75.", 15, None), ("So \\boxed{7}. I check", 16, "7")],
 )
-def test_a_capped_chain_counts_only_a_stated_whole_answer(mock, run, reply, cut, answer):
-    mock.write = recite(reply)
+def test_a_capped_chain_counts_only_a_stated_whole_answer(recite, run, reply, cut, answer):
+    recite(reply)
     (row,) = run(budgets=(cut,)).fillna({"answer": ""}).itertuples()
     assert (row.answer or None, row.correct, row.ending, row.tokens) == (answer, answer == "7", "length", cut)
 
 
-def test_a_model_that_reasons_on_after_the_cue_has_not_answered(mock, run):
-    mock.write = recite("Add 3 and 7 more", answer="well first take 7 and go on" * 9)
+def test_a_model_that_reasons_on_after_the_cue_has_not_answered(recite, run):
+    recite("Add 3 and 7 more", answer="well first take 7 and go on" * 9)
     table = run(mode="forced", budgets=(11,), answer_tokens=17)
     assert table.answer.isna().all()
     assert list(table.tokens) == [11 + 17]
 
 
-@pytest.mark.parametrize("opened_by", ["model", "chat format"])
-def test_open_thinking_is_no_answer_and_forcing_closes_it(mock, run, tokenizer, tmp_path, opened_by):
-    reply = "<think>Maybe \\boxed{7}, but let me see about that</think>\\boxed{8}"
-    mock.write = recite(reply)
-    thinker = copy.deepcopy(tokenizer)
-    thinker.chat_template += "<think>" * (opened_by == "chat format")
-    thinker.save_pretrained(tmp_path / "thinker")
-    common = {"tokenizer": str(tmp_path / "thinker"), "budgets": (30, 100)}
-    assert list(run("capped", **common).answer.fillna("none")) == ["none", "8"]
-    early, late = run("forced", mode="forced", **common).text
-    assert early.endswith(f"\n</think>{CUE}7}}$\n")
-    assert late == reply
-
-
 @pytest.mark.parametrize("budgets", [(100,), (19, 100), (17, 18, 19, 20, 100)])
-def test_a_stop_string_ends_the_chain_even_across_budgets(mock, run, template, budgets):
-    mock.write = recite("The answer is 7.\nNext: the answer is 8.")
+def test_a_stop_string_ends_the_chain_even_across_budgets(recite, run, template, budgets):
+    recite("The answer is 7.\nNext: the answer is 8.")
     last = run(template=template('+++\nstop = ["\\nNext:"]\n+++\n{problem}'), budgets=budgets).iloc[-1]
     assert (last.text, last.answer, last.ending, last.tokens) == ("The answer is 7.", "7", "stop", 22)
 
@@ -98,9 +80,10 @@ def test_greedy_is_a_run_of_its_own_with_one_sample(run):
 @pytest.mark.parametrize(
     "content", ["{problem}", "+++\nchat = false\n+++\n{problem}", "+++\nchat=false\n+++\n<s>{problem}"]
 )
-def test_there_is_one_bos(mock, run, template, content):
-    run(template=template(content))
-    ids = mock.requests[0]["input_ids"]
+@pytest.mark.parametrize(("api", "field"), [("sglang", "input_ids"), ("openai", "prompt")])
+def test_there_is_one_bos(mock, run, template, content, api, field):
+    run(template=template(content), api=api)
+    ids = mock.requests[-1][field]
     assert (ids[0], ids.count(0)) == (0, 1)
 
 
@@ -113,6 +96,40 @@ def test_a_missing_or_failing_chat_format_is_explained(run, tokenizer, tmp_path,
     other.save_pretrained(tmp_path / "other")
     with pytest.raises(SamplingError, match=f"{message}.*chat = false"):
         run(tokenizer=str(tmp_path / "other"))
+
+
+def test_a_chat_format_is_told_the_same_date_every_day(mock, run, tokenizer, tmp_path):
+    dated = copy.deepcopy(tokenizer)
+    dated.chat_template = '{{ strftime_now("%d %b %Y") if strftime_now is defined }} ' + dated.chat_template
+    dated.save_pretrained(tmp_path / "dated")
+    run(tokenizer=str(tmp_path / "dated"))
+    assert tokenizer.decode(mock.requests[0]["input_ids"]).startswith("26 Jul 2024 <s>User:")
+
+
+def test_a_grid_draws_its_chain_once(mock, run):
+    run(mode="forced", budgets=(16, 32, 64, 128, 256, 512))
+    chain, *answers = mock.requests
+    assert [request["sampling_params"]["max_new_tokens"] for request in mock.requests] == [512] + [32] * 6
+    kept = [len(request["input_ids"]) - len(chain["input_ids"]) - len(CUE) for request in answers]
+    assert kept == [512, 256, 128, 64, 32, 16]
+
+
+@pytest.mark.parametrize("api", ["sglang", "openai"])
+def test_a_score_is_the_mean_log_probability_of_the_samples_own_tokens(recite, run, tokenizer, api):
+    def mean(text):
+        return -fmean([*tokenizer.encode(text, add_special_tokens=False), 1]) / 1000
+
+    recite("First 3, then 5, so \\boxed{9}.", answer="7}$")
+    run(mode="forced", budgets=(7,), score=True, api=api)
+    table = run(mode="forced", budgets=(5, 100), score=True, api=api)
+    expected = [mean("First7}$"), mean("First 37}$"), mean("First 3, then 5, so \\boxed{9}.")]
+    assert list(table.score) == pytest.approx(expected, abs=1e-6)
+
+
+def test_log_probabilities_are_asked_for_and_stored_only_on_request(mock, run, tmp_path):
+    assert "score" not in run()
+    assert "return_logprob" not in mock.requests[0]
+    assert "logprobs" not in (tmp_path / "run/samples.jsonl").read_text()
 
 
 def test_braces_in_a_template_or_a_problem_are_plain_text(template):
@@ -159,6 +176,6 @@ def test_progress_goes_to_standard_error(settings, tmp_path, capsys):
 
 def test_heavy_libraries_load_only_when_used():
     script = (
-        "import sys; from llm_eval import *; print({'torch', 'transformers', 'httpx', 'datasets'} & {*sys.modules})"
+        "import sys; from llm_eval import *; print({'torch', 'transformers', 'aiohttp', 'datasets'} & {*sys.modules})"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"

@@ -16,10 +16,8 @@ def finishing(**finish):
 PASSING_FAULTS = {
     "aborted": finishing(type="abort", message="Weights changed"),
     "NaN": finishing(type="stop", matched="NaN happened"),
-    "HTTP 429": (429, {"error": {"message": "Slow down"}}),
     "HTTP 500": (500, "Internal Server Error"),
-    "HTTP 503": (503, {"object": "error", "message": "The request queue is full."}),
-    "unlike SGLang": (200, {"text": None}),
+    "malformed": (200, {"text": None}),
     "without its tokens": (200, {"meta_info": {"finish_reason": {"type": "length"}, "completion_tokens": 0}}),
 }
 
@@ -37,7 +35,7 @@ def test_a_failure_is_retried_and_then_is_a_missing_sample(mock, run, tmp_path, 
     mock.fault = lambda request: PASSING_FAULTS[fault] if 2 <= len(mock.requests) <= 5 else None
     with pytest.raises(IncompleteRunError, match=f"(?s){fault}.*1 of 3 samples are missing.*Rerun"):
         run(n=3, concurrency=1, retries=2)
-    assert list(read_run(tmp_path / "run")["sample"]) == [0, 2]
+    assert list(read_run(tmp_path / "run", held_back=True)["sample"]) == [0, 2]
     assert len(mock.requests) == 6
     assert len(run(n=3)) == 3
     assert len(mock.requests) == 7
@@ -77,13 +75,13 @@ def test_a_short_queue_slows_the_run_and_loses_nothing(mock, run):
 
     def one_at_a_time(request):
         if not room.acquire(blocking=False):
-            return PASSING_FAULTS["HTTP 503"]
+            return 503, {"object": "error", "message": "The request queue is full."}
         time.sleep(0.1)
         room.release()
         return None
 
     mock.fault = one_at_a_time
-    assert len(run(n=5, retries=2)) == 5
+    assert len(run(n=5, retries=2, patience=0.05)) == 5
 
 
 def test_a_server_that_is_down_is_not_asked_for_everything(mock, run):
@@ -96,9 +94,10 @@ def test_a_server_that_is_down_is_not_asked_for_everything(mock, run):
 def test_a_refused_prompt_is_not_retried_and_blocks_no_other(mock, run, tmp_path):
     too_long = (400, {"error": {"message": "\x1b[2JToo long"}})
     mock.fault = lambda request: request["input_ids"] == mock.requests[0]["input_ids"] and too_long
-    with pytest.raises(IncompleteRunError, match="Too long"):
+    with pytest.raises(IncompleteRunError, match="Too long") as caught:
         run(n=30, limit=2, concurrency=1)
-    assert (len(mock.requests), len(read_run(tmp_path / "run"))) == (60, 30)
+    assert (len(mock.requests), len(read_run(tmp_path / "run", held_back=True))) == (60, 30)
+    assert len(caught.value.refused) == 1
 
 
 def test_a_lowered_length_is_made_up(mock, run):
@@ -130,11 +129,22 @@ def test_a_wrong_server_is_caught_before_any_sample(mock, run, info, message):
     assert not mock.requests
 
 
+@pytest.mark.parametrize(
+    ("api", "context"),
+    [("sglang", {"max_model_len": 99}), ("openai", {"max_model_len": 99}), ("openai", {"meta": {"n_ctx": 99}})],
+)
+def test_a_prompt_that_is_too_long_is_reported_before_any_token(mock, run, api, context):
+    mock.info["/v1/models"] = {"data": [{"id": "tiny"} | context]}
+    with pytest.raises(SamplingError, match="has a context of 99"):
+        run(api=api)
+    assert not mock.requests
+
+
 def test_no_server_at_the_address(run):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(SamplingError, match="cannot be reached"):
-            run(server=f"127.0.0.1:{deaf.getsockname()[1]}")
+            run(server=f"127.0.0.1:{deaf.getsockname()[1]}", patience=1e6)
 
 
 @pytest.mark.parametrize("where", ["environment", "address"])
@@ -167,7 +177,7 @@ def test_denied_access_names_the_variable(mock, run):
         {"server": "ftp://me:hunter2@localhost"},
         {"server": "http://me:hunter2@local host"},
         {"server_args": ["--api-key=hunter2"]},
-        {"api": "openai"},
+        {"api": "other"},
         {"budgets": [0]},
         {"timeout": 1e300},
         {"temperature": float("nan")},

@@ -1,0 +1,43 @@
+"""Samples from an engine that continues tokens. There, one chain serves all its budgets."""
+
+from collections.abc import Iterable, Sequence
+
+from llm_eval.chains import ChainWork, Cost, Save, Wanted, chain_cost, reply_room
+from llm_eval.engines import Job, Workload, shared_length
+from llm_eval.prompting import THINK, Prompter
+from llm_eval.seeds import Seeds
+from llm_eval.settings import Sampling
+
+
+class TokenWork:
+    """Holds a run's prompts as tokens, and makes the jobs that continue them."""
+
+    def __init__(self, settings: Sampling, prompter: Prompter, questions: dict[str, str], seeds: Seeds) -> None:
+        self._settings, self.prompter, self._seeds = settings, prompter, seeds
+        stated: Sequence[int | None] = settings.budgets if settings.mode == "prompted" else [None]
+        self.prompts = {
+            (problem, budget): prompter.prompt(question, budget)
+            for problem, question in questions.items()
+            for budget in stated
+        }
+
+    def length(self, wanted: Wanted) -> int:
+        return len(self.prompts[wanted.name.problem, wanted.name.prompted].tokens)
+
+    def cost(self, wanted: Wanted) -> Cost:
+        return chain_cost(self._settings, self.length(wanted), wanted, thinks=self.prompter.thinks)
+
+    def workload(self, jobs: Iterable[Job], count: int) -> Workload:
+        settings, prompter, prompts = self._settings, self.prompter, self.prompts
+        tokens = [prompt.tokens for prompt in prompts.values()]
+        first, last = min(tokens), max(tokens)  # What these two share, all share.
+        longest = max(len(prompts[key].tokens) + settings.cap(key[1] or settings.budgets[-1]) for key in prompts)
+        longest += reply_room(settings, thinks=prompter.thinks)
+        if settings.mode == "forced":
+            longest += max(len(prompter.encode(prompter.cue(chain))) for chain in ("", THINK)) + settings.answer_tokens
+        return Workload(jobs, count, first[: shared_length(first[:-1], last)].tolist(), longest)
+
+    def job(self, wanted: Wanted, save: Save) -> Job:
+        name, chain, budgets = wanted
+        prompt = self.prompts[name.problem, name.prompted]
+        return ChainWork(self._settings, self.prompter, self._seeds, prompt, name, chain, save).job(budgets)

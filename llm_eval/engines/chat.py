@@ -1,0 +1,123 @@
+"""A client of the chat endpoint of OpenAI-compatible servers. It needs no tokenizer, and cannot continue a reply."""
+
+from collections.abc import Generator, Iterable
+from statistics import fmean
+from typing import NamedTuple
+
+from pydantic import AliasPath, BaseModel, Field
+
+from llm_eval.engines import RefusedError
+from llm_eval.engines.connection import PassingError
+from llm_eval.engines.openai import Api, Choice, Fields, UnsupportedError
+from llm_eval.prompting import END_THINK, THINK, is_thinking
+from llm_eval.settings import Sampling
+
+TRIAL_TOKENS = 16
+# OpenAI's reasoning models answer HTTP 400 with this, when the limit is reached before anything can be shown.
+_LIMIT_REACHED = "output limit was reached"
+
+
+class Question(NamedTuple):
+    text: str
+    limit: int
+    seed: int
+    stop: tuple[str, ...] = ()
+
+
+class Reply(NamedTuple):
+    text: str  # With its thinking in a think block, which is empty if the host hides it.
+    cut: bool
+    tokens: int
+    thinking_tokens: int
+    prompt_tokens: int
+    score: float | None = None
+
+
+ChatJob = Generator[Question, Reply, None]
+
+
+class _Block(BaseModel):
+    text: str = ""
+    thinking: list["_Block"] | str = ""
+
+
+class _Message(BaseModel):
+    content: str | list[_Block] | None = None
+    reasoning_content: str | None = None
+    reasoning: str | None = None
+
+    def parts(self) -> tuple[str, str]:
+        """The thinking that was sent apart from the rest, and the rest."""
+        thought = self.reasoning_content or self.reasoning or ""
+        if isinstance(self.content, list):
+            thought += "".join(_joined(block.thinking) for block in self.content)
+        return thought, _joined(self.content or "")
+
+
+class _Choice(Choice):
+    message: _Message
+
+
+class _Usage(BaseModel):
+    prompt_tokens: int = Field(ge=0)
+    completion_tokens: int = Field(default=0, ge=0)
+    total_tokens: int | None = None
+    reasoning: int | None = Field(None, validation_alias=AliasPath("completion_tokens_details", "reasoning_tokens"))
+
+
+class _Reply(BaseModel):
+    choices: list[_Choice] = Field(min_length=1)
+    usage: _Usage
+
+
+class ChatEngine:
+    """Sends the template's text as a user's message, and leaves the chat format to the server."""
+
+    def __init__(self, settings: Sampling, api: Api) -> None:
+        self._settings, self._api = settings, api
+        self._fields = Fields(settings, api, **({"logprobs": True} if settings.score else {}))
+
+    def try_out(self, text: str, stop: tuple[str, ...]) -> Reply:
+        """Find a form of request that the server takes, or raise `UnsupportedError`. Returns the start of a reply."""
+        question, name = Question(text, TRIAL_TOKENS, self._settings.seed, stop), self._api.server.name
+        reply = self._fields.agree(lambda: self._answer(question))
+        if reply.tokens - reply.thinking_tokens > 2 * TRIAL_TOKENS:
+            raise UnsupportedError(f"{name} ignores the limit on a reply's length, so no budget can be kept.")
+        if self._settings.score and reply.score is None:
+            raise UnsupportedError(f"{name} gives no log-probabilities, which a score needs.")
+        return reply
+
+    def run(self, jobs: Iterable[ChatJob]) -> None:
+        self._api.server.drive(jobs, self._answer)
+
+    async def _answer(self, question: Question) -> Reply:
+        server, body = self._api.server, self._fields.body(question.limit, question.seed, question.stop)
+        body["messages"] = [{"role": "user", "content": question.text}]
+        try:
+            reply = await server.ask(f"{self._api.base}/chat/completions", _Reply, body)
+        except RefusedError as error:
+            if _LIMIT_REACHED not in error.body:
+                raise
+            return Reply(THINK, True, question.limit, question.limit, 0)
+        choice, usage = reply.choices[0], reply.usage
+        cut, (thought, text) = choice.was_cut(server), choice.message.parts()
+        # Some hosts count hidden thinking in the total alone.
+        tokens = max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens)
+        counted = usage.reasoning or tokens - usage.completion_tokens
+        if not (thought or text or counted or cut) and choice.message.content is None:
+            raise PassingError(f"{server.name} sent a reply without content.")
+        if thought or counted or (cut and not text):
+            text = THINK + thought + (END_THINK + text if text or not cut else "")
+        logprobs = choice.logprobs.values if self._settings.score and choice.logprobs else []
+        score = round(fmean(logprobs), 6) if logprobs else None
+        return Reply(text, cut, tokens, counted or round(tokens * _thinking_share(text)), usage.prompt_tokens, score)
+
+
+def _joined(content: str | list[_Block]) -> str:
+    return content if isinstance(content, str) else "".join(block.text for block in content)
+
+
+def _thinking_share(text: str) -> float:
+    """Stands in for a count of the thinking's tokens, where the server gives none."""
+    thought, closed, rest = text.removeprefix(THINK).partition(END_THINK)
+    return len(thought) / max(len(thought) + len(rest), 1) if closed else float(is_thinking(text))

@@ -1,0 +1,146 @@
+"""What the endpoints of an OpenAI-compatible server share: finding them, and agreeing on a request's fields."""
+
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, FiniteFloat
+
+from llm_eval.engines import RefusedError, Result
+from llm_eval.engines.connection import PassingError
+from llm_eval.engines.listing import Listing, Served, find_model
+from llm_eval.engines.server import Server
+from llm_eval.engines.sglang import NAN
+from llm_eval.errors import SamplingError
+from llm_eval.settings import Sampling
+
+_OPENAI_FIELDS = {"n", "temperature", "top_p", "frequency_penalty", "presence_penalty", "seed", "stop"}
+
+
+class UnsupportedError(SamplingError):
+    """An endpoint cannot draw the samples that the settings ask for."""
+
+
+class _Token(BaseModel):
+    logprob: FiniteFloat
+
+
+class Logprobs(BaseModel):
+    """Chat lists them as `content`, and so do llama.cpp's completions."""
+
+    token_logprobs: list[FiniteFloat] | None = None
+    content: list[_Token] | None = None
+
+    @property
+    def values(self) -> list[float]:
+        return self.token_logprobs or [token.logprob for token in self.content or ()]
+
+
+class Choice(BaseModel):
+    finish_reason: str
+    logprobs: Logprobs | None = None
+    stop_reason: int | str | None = None  # What it stopped at, from vLLM.
+    matched_stop: int | str | None = None  # The same, from SGLang.
+
+    @property
+    def stop_string(self) -> str:
+        return next((stop for stop in (self.stop_reason, self.matched_stop) if isinstance(stop, str)), "")
+
+    def was_cut(self, server: Server) -> bool:
+        """Tell a reply that reached its limit from one that ended. Any other is no sample."""
+        if self.stop_string == NAN:
+            raise PassingError(f"{server.name} computed NaN for a token.")
+        if self.finish_reason == "content_filter":
+            raise RefusedError(f"{server.name} withheld a reply (content_filter).", 200, "")
+        if self.finish_reason not in ("length", "stop", "eos", "eos_token", "stop_sequence", "end_turn"):
+            raise PassingError(f"{server.name} aborted a request: {server.quote(self.finish_reason)}")
+        return self.finish_reason == "length"
+
+
+@dataclass(frozen=True)
+class Api:
+    """Where a server's API starts, and its entry for the run's model."""
+
+    server: Server
+    base: str
+    model: Served
+
+    @classmethod
+    def find(cls, server: Server, name: str) -> "Api":
+        """Look for the API under the address as given and with /v1 added, the likelier first."""
+        path = urlsplit(server.address).path
+        bases = [server.address, f"{server.address}/v1"]
+        if not path:
+            bases.reverse()
+        elif path.endswith("/v1"):
+            bases.pop()
+
+        async def look_up(base: str) -> Served:
+            return find_model(server, (await server.ask(f"{base}/models", Listing)).models, name)
+
+        async def find_at(base: str) -> Served | None:
+            try:
+                return await look_up(base)
+            except (RefusedError, PassingError) as error:
+                if isinstance(error, PassingError) and error.trouble != "reply":
+                    raise
+                return None
+
+        for base in bases:
+            if model := server.wait_for(server.retrying(find_at, base)):
+                server.on_return = lambda: look_up(base)  # noqa: B023  (the loop ends here)
+                return cls(server, base, model)
+        return cls(server, bases[0], Served(id=name))  # A host that lists no models has many, and checks the name.
+
+
+class Fields:
+    """The fields of a request, less those that the server turns out to refuse and the samples can do without."""
+
+    def __init__(self, settings: Sampling, api: Api, **own: object) -> None:
+        self._server, self._limit_name = api.server, "max_tokens"
+        self._dropped: set[str] = set()
+        # Every field is spelled out, since servers fill a gap from the model's files or with defaults of their own.
+        self._fixed = own | {
+            "model": api.model.id,
+            "n": 1,
+            "temperature": settings.temperature,
+            "top_p": settings.top_p,
+            "top_k": settings.top_k or -1,
+            "min_p": 0.0,
+            "frequency_penalty": 0.0,
+            "presence_penalty": 0.0,
+            "repetition_penalty": 1.0,
+        }
+        if api.model.owned_by == "llamacpp":
+            # It has a dozen more samplers, and unlike the others applies the temperature last.
+            self._fixed |= {"samplers": ["temperature", "top_k", "top_p"], "mirostat": 0, "dynatemp_range": 0}
+        chosen = {"temperature": settings.temperature != 1, "top_p": settings.top_p != 1, "top_k": settings.top_k}
+        needed = {"model", "logprobs", *(name for name in chosen if chosen[name])}
+        self._optional = {*self._fixed, "seed", "stop"} - needed
+
+    def body(self, limit: int, seed: int, stop: tuple[str, ...]) -> dict[str, Any]:
+        body = self._fixed | {self._limit_name: limit, "seed": seed} | ({"stop": stop} if stop else {})
+        for name in self._dropped:
+            body.pop(name, None)
+        return body
+
+    def agree(self, trial: Callable[[], Awaitable[Result]]) -> Result:
+        """Repeat a small request, with fewer fields after each refusal, until the server takes it."""
+        while True:
+            try:
+                return self._server.wait_for(self._server.retrying(lambda _: trial(), None))
+            except RefusedError as error:
+                if error.status not in (400, 422) or not self._give_way(set(re.findall(r"\w+", error.body))):
+                    raise UnsupportedError(str(error)) from None
+
+    def _give_way(self, words: set[str]) -> bool:
+        """Change what a refusal names, or else drop all that is not OpenAI's own. Tell whether anything changed."""
+        if self._limit_name == "max_tokens" and "max_completion_tokens" in words:
+            self._limit_name = "max_completion_tokens"
+            return True
+        left = self._optional - self._dropped
+        unwanted = left & words or left - _OPENAI_FIELDS
+        self._dropped |= unwanted
+        return bool(unwanted)

@@ -1,0 +1,188 @@
+"""Keep a server supplied with requests, through its failures. Every API goes through here."""
+
+import asyncio
+import random
+from collections import Counter
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from time import monotonic
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from llm_eval.engines import Asked, RefusedError, Result, advance, started
+from llm_eval.engines.connection import Connection, PassingError, ShutOutError, Trouble
+from llm_eval.errors import IncompleteRunError, SamplingError
+from llm_eval.settings import Sampling
+
+FIRST_BACK_OFF, LAST_BACK_OFF = 1.0, 30.0  # A pause is random, up to a number of seconds that doubles between these.
+FAILURES_IN_A_ROW = 16  # After so many chains have run out of retries, no more are started.
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+
+class Server:
+    """A server as its client sees it. Call `close` when done.
+
+    The event loop has a thread of its own. So it works under a notebook's loop, and Ctrl-C, which reaches the main
+    thread, never lands in the middle of saving a sample.
+    """
+
+    def __init__(self, settings: Sampling, address: str, *, check_alive: Callable[[], None] = lambda: None) -> None:
+        self._connection = Connection(address, settings.timeout)
+        self.address, self.name, self.quote = self._connection.address, self._connection.name, self._connection.quote
+        # Awaited when the server is back after an absence, since it may have come back with another model.
+        self.on_return: Callable[[], Awaitable[object]] | None = None
+        self._settings, self._check_alive = settings, check_alive
+        self._thread = ThreadPoolExecutor(1, "ttc-server")
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
+        self._in_flight = self._in_a_row = 0
+        self._answered_at = self._paused_until = 0.0
+        self._failing_since: float | None = None
+        self._reached = self._was_away = False
+        self._failure: SamplingError | None = None  # Why a job was last dropped.
+        self._verdict: SamplingError | None = None  # Why nothing more is sent.
+        self._stopped = asyncio.Event()
+
+    def wait_for(self, work: Coroutine[Any, Any, Result]) -> Result:
+        loop = self._runner.get_loop()
+        task = loop.create_task(work)
+        try:
+            return self._thread.submit(loop.run_until_complete, task).result()
+        finally:
+            loop.call_soon_threadsafe(task.cancel)
+            self._thread.submit(loop.run_until_complete, asyncio.wait([task])).result()
+
+    def close(self) -> None:
+        with self._thread:
+            self.wait_for(self._connection.close())
+            self._thread.submit(self._runner.close).result()
+
+    def drive(
+        self, jobs: Iterable[Generator[Asked, Result, None]], answer: Callable[[Asked], Awaitable[Result]]
+    ) -> None:
+        """Run the jobs, `concurrency` at a time. A job whose request is refused has the refusal thrown into it."""
+        waiting = started(jobs)
+        self._failure = None
+
+        async def work() -> None:
+            while not self._verdict and (begun := next(waiting, None)):
+                await self._finish(*begun, answer)
+
+        self.wait_for(_together(work, self._settings.concurrency))
+        if failure := self._verdict or self._failure:
+            raise IncompleteRunError(str(failure))
+
+    async def ask(self, url: str, shape: type[Shape], body: object = None) -> Shape:
+        """Make one attempt at a request, and read the reply as `shape`."""
+        self._in_flight += 1
+        try:
+            content = await self._connection.exchange(url, body)
+        finally:
+            self._in_flight -= 1
+        if body is not None:  # A server that hangs still answers questions about itself.
+            self._answered_at, self._failing_since = monotonic(), None
+        try:
+            return shape.model_validate_json(content)
+        except ValidationError:
+            text = self.quote(content.decode(errors="replace"))
+            raise PassingError(f"{self.name} sent a malformed reply: {text}") from None
+
+    async def retrying(self, attempt: Callable[[Asked], Awaitable[Result]], request: Asked) -> Result:
+        """Repeat an attempt, with back-off, until it succeeds or there is no more hope."""
+        begun, failures = monotonic(), Counter[Trouble]()
+        while True:
+            while not self._verdict and (pause := self._paused_until - monotonic()) > 0:
+                await self._sleep(pause)
+            if self._verdict:
+                raise self._verdict.with_traceback(None)
+            try:
+                if self._was_away:
+                    await self._check_return()
+                result = await attempt(request)
+            except ShutOutError as error:
+                self._stop(error)
+                raise
+            except PassingError as error:
+                failures[error.trouble] += 1
+                self._weigh(error, failures[error.trouble], begun)
+                longest = min(FIRST_BACK_OFF * 2 ** min(failures.total() - 1, 20), LAST_BACK_OFF)
+                await self._sleep(random.uniform(0, longest))
+            else:
+                self._reached = True
+                return result
+
+    async def _finish(
+        self, job: Generator[Asked, Result, None], request: Asked | None, answer: Callable[[Asked], Awaitable[Result]]
+    ) -> None:
+        while request is not None:
+            try:
+                result = await self.retrying(answer, request)
+            except SamplingError as error:
+                self._failure = error
+                # A refusal is about one prompt, and must not keep the problems after it from being sampled.
+                self._in_a_row += not isinstance(error, RefusedError)
+                if self._in_a_row >= FAILURES_IN_A_ROW:
+                    self._stop(error)
+                with suppress(SamplingError):
+                    job.throw(error)
+                return
+            self._in_a_row = 0
+            request = advance(job, result)
+
+    def _weigh(self, error: PassingError, tries: int, begun: float) -> None:
+        """Raise if the request should be given up, and stop all others if the server should."""
+        now, retries = monotonic(), self._settings.retries
+        try:
+            self._check_alive()
+        except SamplingError as exited:
+            self._stop(exited)
+            raise
+        self._paused_until = max(self._paused_until, now + error.wait)  # A rate limit is on all requests together.
+        self._was_away |= error.trouble == "away"
+        if error.trouble == "silent" and self._answered_at < begun:
+            # Each time-out is long, so a server that has answered nothing through two of them is dead.
+            hopeless = tries > min(retries, 1) and now - begun >= self._settings.patience
+        elif error.trouble == "away" and not self._reached:
+            hopeless = tries > min(retries, 2)  # A mistyped address should fail soon.
+        elif error.trouble in ("away", "busy") and retries:
+            self._failing_since = self._failing_since or now + error.wait
+            # A server that is busy with our other requests will have room once they end.
+            queued = error.trouble == "busy" and self._in_flight
+            hopeless = tries > retries and not queued and now - self._failing_since >= self._settings.patience
+            if not hopeless:
+                return
+        else:
+            hopeless = False
+        if hopeless:
+            self._stop(error)
+        if hopeless or tries > retries:
+            raise error
+
+    async def _check_return(self) -> None:
+        try:
+            if self.on_return:
+                await self.on_return()
+        except RefusedError as error:  # Such as a proxy's 404, which says nothing of the request that is waiting.
+            raise PassingError(str(error), "away") from None
+        self._was_away = False
+
+    def _stop(self, verdict: SamplingError) -> None:
+        """Send no more. Replies that are on their way are paid for, and are still awaited."""
+        self._verdict = self._verdict or verdict
+        self._stopped.set()
+
+    async def _sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._stopped.wait(), seconds)
+
+
+async def _together(work: Callable[[], Coroutine[Any, Any, None]], copies: int) -> None:
+    """Run copies of `work`. The first error, such as a full disk, ends them all and is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for _ in range(copies):
+                group.create_task(work())
+    except ExceptionGroup as errors:
+        raise errors.exceptions[0] from None
