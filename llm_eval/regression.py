@@ -1,6 +1,7 @@
 """Noisy linear regression, written as a question: the in-context task of the theory, for a real model."""
 
 import random
+import re
 from dataclasses import dataclass
 from math import fsum
 from operator import mul
@@ -60,8 +61,9 @@ def regression_task(problem: str) -> RegressionTask:
     >>> len(regression_task("regression:0:2").y)
     4
     """
-    name, _, index = problem.split(":")
-    dim, examples = DIMENSIONS[name], LENGTHS[int(index) % len(LENGTHS)]
+    if not (parts := re.fullmatch(rf"({'|'.join(DIMENSIONS)}):-?\d+:(\d+)", problem)):
+        raise ValueError(f"{problem!r} is not the id of a built-in regression problem")
+    dim, examples = DIMENSIONS[parts[1]], LENGTHS[int(parts[2]) % len(LENGTHS)]
     uniform = random.Random(problem).random  # the one method whose stream Python promises to keep
 
     def normal(scale: float = 1.0) -> float:

@@ -1,6 +1,8 @@
 """A study's settings: a preset or a TOML file, with overrides on top."""
 
+import re
 import tomllib
+import warnings
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
@@ -9,10 +11,17 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from bridge.errors import InputError
 from bridge.loading import expanded
+from bridge.loading.notices import InputWarning
 from llm_eval import Sampling
 from synthetic import Binary
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
+MAX_BYTES = 2**20
+
+# In much of the world this is a whole number of thousands.
+_THOUSANDS = re.compile(r"\+?[1-9][0-9]{0,2}\.000")
+_PATHS = ("model", "problems", "template", "tokenizer")
+_BACKSLASHES = "In double quotes a backslash starts an escape, so write a Windows path in single quotes."
 
 
 class Study(BaseModel):
@@ -68,7 +77,29 @@ def load_study(config: str | Path | Study = "demo", overrides: Mapping[str, Any]
         if not isinstance(table, dict):
             raise InputError(f"cannot set {key}: {section} is not a table of settings")
         table[name] = value
-    return Study.model_validate(given)
+    if type(version := given.get("version")) is int and version > 1:
+        raise InputError(
+            f"this study is in format {version}, and this release of ttc-bridge reads format 1; upgrade it"
+        )
+    settings = Study.model_validate(given)
+    _refuse_misreading(given, settings)
+    return settings
+
+
+def _refuse_misreading(given: object, read: object, key: str = "") -> None:
+    """Settings may be given as text, so pydantic converts freely. Stop where that could change their meaning."""
+    if isinstance(given, Mapping) and isinstance(read, BaseModel):
+        for name, value in given.items():
+            _refuse_misreading(value, getattr(read, name), f"{key}.{name}".lstrip("."))
+    elif isinstance(given, list | tuple) and isinstance(read, tuple):
+        for value in given:
+            _refuse_misreading(value, read[0], key)
+    elif isinstance(given, bool) and not isinstance(read, bool):
+        raise InputError(f"{key} takes a number, not {str(given).lower()}")
+    elif isinstance(given, str) and isinstance(read, int) and _THOUSANDS.fullmatch(text := given.strip()):
+        raise InputError(f"{key} = {text} is unclear; write {text[:-4]} or {text.replace('.', '')}")
+    elif isinstance(given, str) and key.removeprefix("sampling.") in _PATHS and re.search(r"[\b\t\n\f\r]", given):
+        raise InputError(f"{key} holds a control character: {given!r}. {_BACKSLASHES}")
 
 
 def _as_tables(settings: Study) -> dict[str, Any]:
@@ -80,7 +111,21 @@ def _read(config: str | Path) -> dict[str, Any]:
     path = PRESETS.get(str(config), expanded(config))
     if not path.is_file():
         raise InputError(f"{str(config)!r} is neither a file nor one of the presets: {', '.join(PRESETS)}")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is too large for a study's settings: the limit is {MAX_BYTES:,} bytes")
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        given = tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=_decimal)
     except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not TOML in UTF-8: {error}") from error
+        hint = f". {_BACKSLASHES}" if re.search("hex value|Unescaped", str(error)) else ""
+        raise InputError(f"{path} is not TOML in UTF-8: {error}{hint}") from error
+    simulation = given.get("simulation")
+    if "greedy" not in given and isinstance(simulation, dict) and simulation.get("greedy") is False:
+        # Files of format 1 may say this on purpose, so it cannot be an error.
+        message = f"{path}: `greedy = false` stands under [simulation], so the model's greedy baseline is still drawn"
+        warnings.warn(f"{message}. To skip it, move that line above the first table.", InputWarning, stacklevel=3)
+    return given
+
+
+def _decimal(text: str) -> float | str:
+    """1.000 keeps its spelling until it is known whether its setting is a whole number."""
+    return text if _THOUSANDS.fullmatch(text) else float(text)

@@ -1,7 +1,7 @@
 """Run a study's steps in order. Each keeps its result in the study's folder, so a second run resumes."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,9 @@ import pandas as pd
 import llm_eval
 import synthetic
 from bridge import loading, reporting
+from bridge.studies import regression
 from bridge.studies.config import Study, load_study
+from llm_eval.regression import DIMENSIONS
 
 SIMULATED = "Sparse regression in context"
 
@@ -53,15 +55,24 @@ def study(
     runs = _runs(settings)
     simulated = _simulated(settings.simulation, folder)
     for name, sampling in runs.items():
-        llm_eval.sample(sampling, folder / name, progress=progress)
+        llm_eval.collect(sampling, folder / name, progress=progress)
     return reporting.report(
         *(folder / name for name in runs),
         simulated,
         out=page,
         title=settings.title,
         level=settings.level,
+        exhibits=_exhibits(settings, runs, folder),
         settings={simulated["run"].iloc[0]: settings.simulation.model_dump(exclude={"greedy"})},
     )
+
+
+def _exhibits(settings: Study, runs: Iterable[str], folder: Path) -> list[reporting.Exhibit]:
+    if settings.sampling.problems.lower() not in DIMENSIONS:
+        return []
+    labels = {"samples": "model", "greedy": "model, greedy"}
+    samples = pd.concat([llm_eval.read_run(folder / name).assign(run=labels[name]) for name in runs])
+    return [regression.exhibit(samples, settings.level)]
 
 
 def _runs(settings: Study) -> dict[str, llm_eval.Sampling]:

@@ -3,14 +3,14 @@
 Linear attention is solved exactly and pretrained by SGD. With the `local` extra, networks are trained too.
 """
 
-from synthetic.pretraining.contexts import Predictor, context_risks
+from synthetic.pretraining.contexts import context_risks
 from synthetic.pretraining.decoding import decoding_risks
 from synthetic.pretraining.given import solve
 from synthetic.pretraining.linear import optimal_step, step_risk
 from synthetic.pretraining.placing import levels
 from synthetic.pretraining.settings import Regression, Training
 from synthetic.pretraining.sgd import pretrain, pretraining_risks, safe_step_size
-from synthetic.pretraining.trained import MODELS, train, train_layer, train_models
+from synthetic.pretraining.trained import MODELS, Predictor, train, train_layer
 
 __all__ = [
     "MODELS",
@@ -28,5 +28,4 @@ __all__ = [
     "step_risk",
     "train",
     "train_layer",
-    "train_models",
 ]

@@ -1,6 +1,6 @@
 """Risk against the context length M, after pretraining at the length N."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -10,12 +10,10 @@ from synthetic.errors import SimulationError
 from synthetic.pretraining.estimators import Fit, least_squares_risk
 from synthetic.pretraining.linear import optimal_step, step_risk
 from synthetic.pretraining.results import count, counts, estimated, exact
-from synthetic.pretraining.settings import MAX_EXAMPLES, Regression
+from synthetic.pretraining.settings import MAX_EXAMPLES, Regression, Training
 from synthetic.pretraining.tasks import held_out
+from synthetic.pretraining.trained import Predictor, train_models
 from synthetic.threads import one_thread
-
-Predictor = Callable[[Floats, Floats, Floats], Floats]
-"""Predicts a label, (task,), from x, (task, example, dim), y, (task, example), and the query, (task, dim)."""
 
 RIDGE, LEAST_SQUARES, LINEAR = "ridge", "least squares", "linear attention"
 
@@ -26,7 +24,10 @@ def context_risks(
     *,
     lengths: int | Iterable[int] | None = None,
     models: Mapping[str, Predictor] | None = None,
+    train: Sequence[str] = (),
+    training: Training | None = None,
     tasks: int = 2000,
+    progress: bool = True,
 ) -> pd.DataFrame:
     """The risk, less sigma^2, of ridge, least squares, linear attention with Gamma*, and any other models.
 
@@ -38,7 +39,9 @@ def context_risks(
     lengths
         The context lengths M. By default they double from 1 to four times that of pretraining, and include it.
     models
-        More methods by name, such as those of `train`.
+        Your own methods by name: functions of x, y and the query, for a batch of tasks.
+    train, training, progress
+        Which of "softmax" and "transformer" to train now, and how; see `train`.
     tasks
         Random tasks for each length, the same for every method.
 
@@ -55,10 +58,12 @@ def context_risks(
     {'ridge': 0.24, 'least squares': 0.36, 'linear attention': 0.36}
     """
     models, tasks = models or {}, count("tasks", tasks, least=2, most=10_000_000)
-    if taken := models.keys() & {RIDGE, LEAST_SQUARES, LINEAR}:
+    if taken := models.keys() & {RIDGE, LEAST_SQUARES, LINEAR, *train}:
         raise SimulationError(f"The name {min(taken)!r} is taken by a built-in method.")
+    lengths = counts("lengths", doublings(settings) if lengths is None else lengths, most=MAX_EXAMPLES)
+    models = {**train_models(train, settings, training, lengths[-1], progress=progress), **models}
     rows: dict[str, list[dict[str, object]]] = {}
-    for length in counts("lengths", doublings(settings) if lengths is None else lengths, most=MAX_EXAMPLES):
+    for length in lengths:
         for method, risk in _risks(settings, length, models, tasks).items():
             rows.setdefault(method, []).append({"method": method, "budget": settings.examples, "n": length, **risk})
     return pd.DataFrame([row for of_method in rows.values() for row in of_method])

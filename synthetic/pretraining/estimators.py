@@ -41,14 +41,16 @@ class Fit:
 
 
 def least_squares_risk(settings: Regression, examples: int) -> float | None:
-    """The risk in closed form, where it has one for every H. Within one of M = rank(H) it is infinite.
+    """The risk in closed form, where it has one. With label noise it is infinite within one of M = rank(H).
 
     A simulation would give a finite and meaningless number there, and converges slowly nearby.
     """
-    rank = int(np.count_nonzero(settings.eigenvalues))
-    spare = examples - rank - 1
-    if spare < -2 or (settings.label_noise == 0 and spare < -1):
+    eigenvalues = settings.eigenvalues[settings.eigenvalues > 0]
+    rank, noise = len(eigenvalues), settings.label_noise**2
+    gap = abs(examples - rank)
+    if noise and gap <= 1:
+        return math.inf
+    if examples < rank and np.ptp(eigenvalues):
         return None
-    if settings.label_noise == 0:
-        return 0.0
-    return settings.label_noise**2 * rank / spare if spare > 0 else math.inf
+    unseen = settings.signal_variance * max(rank - examples, 0) / rank
+    return unseen + (noise * min(examples, rank) / (gap - 1) if noise else 0)

@@ -9,13 +9,11 @@ from torch.nn.functional import pad, scaled_dot_product_attention
 
 from synthetic import attention
 from synthetic.arrays import Floats
-from synthetic.errors import SimulationError
 from synthetic.pretraining.settings import Regression
 from synthetic.pretraining.tasks import draw_tasks
 from synthetic.pretraining.training import Network, one_torch_thread
 
 WIDTH, HEADS, DEPTH = 32, 4, 2
-LONGEST_CONTEXT = 1024
 
 
 class Regressor(Network):
@@ -36,8 +34,6 @@ class Regressor(Network):
         return (self(x, y[:, :-1]) - y[:, 1:]).square().mean()
 
     def predict(self, x: Floats, y: Floats, query: Floats) -> Floats:
-        if y.shape[1] > LONGEST_CONTEXT:
-            raise SimulationError(f"A trained model takes at most {LONGEST_CONTEXT:,} examples, not {y.shape[1]:,}.")
         inputs = np.concatenate([x, query[:, None]], axis=1)
         with one_torch_thread(), torch.no_grad():
             output = self(self.tensor(inputs / self.input_unit), self.tensor(y / self.label_unit))

@@ -1,13 +1,14 @@
 """The talk's four levels of in-context learning, as measurements."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
 from synthetic.errors import SimulationError
-from synthetic.pretraining.contexts import RIDGE, Predictor, context_risks, doublings
-from synthetic.pretraining.settings import MAX_EXAMPLES, Regression
+from synthetic.pretraining.contexts import RIDGE, context_risks, doublings
+from synthetic.pretraining.settings import MAX_EXAMPLES, Regression, Training
+from synthetic.pretraining.trained import Predictor
 
 # A consistent method's risk falls to 0 as N grows. The evidence asked for is that doubling N cuts it to this share.
 FALLING = 0.9
@@ -17,8 +18,11 @@ def levels(
     settings: Regression,
     *,
     models: Callable[[Regression], Mapping[str, Predictor]] | None = None,
+    train: Sequence[str] = (),
+    training: Training | None = None,
     factor: float = 2.0,
     tasks: int = 2000,
+    progress: bool = True,
 ) -> pd.DataFrame:
     """Place ridge, least squares, linear attention and any other models on the four levels.
 
@@ -32,9 +36,9 @@ def levels(
     Parameters
     ----------
     models
-        Pretrains models for the settings that it is given. It is called at the lengths N / 2 and N.
-    tasks
-        Random tasks for each length.
+        Pretrains your own models for the settings that it is given. It is called at the lengths N and N / 2.
+    train, training, tasks, progress
+        As for `context_risks`. Each network is trained at both lengths.
 
     Returns
     -------
@@ -56,7 +60,10 @@ def levels(
         raise SimulationError("Levels need label noise: without it ridge's risk falls to 0, and no ratio is finite.")
 
     def measure(at: Regression, lengths: list[int]) -> pd.DataFrame:
-        table = context_risks(at, lengths=lengths, models=models(at) if models else None, tasks=tasks)
+        own = models(at) if models else None
+        table = context_risks(
+            at, lengths=lengths, models=own, train=train, training=training, tasks=tasks, progress=progress
+        )
         return table.pivot(index="n", columns="method", values="risk")[table["method"].unique()]
 
     half = settings.but(examples=length // 2)

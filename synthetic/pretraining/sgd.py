@@ -49,12 +49,15 @@ def pretrain(settings: Regression, *, tasks: int, step_size: float | None = None
     tasks, first = count("tasks", tasks, most=MAX_TASKS), _first_size(settings, step_size)
     rng = stream(settings, Purpose.SGD, tasks, count("repeat", repeat, least=0, most=MAX_TASKS))
     transposed, phase = np.zeros((settings.dim, settings.dim)), _phase(tasks)
+    # A stable run can meet one task of huge size too, and then recovers.
+    stable = first <= safe_step_size(settings)
+    ceiling = math.inf if stable else _DIVERGED * (settings.signal_variance + settings.label_noise**2)
     for start in range(0, tasks, _BLOCK):
         sizes = first * 0.5 ** (np.arange(start, min(start + _BLOCK, tasks)) // phase)
         descend(transposed, *draw_summaries(settings, len(sizes), rng), sizes)
         with np.errstate(over="ignore", invalid="ignore"):
             risk = excess_risk(settings, transposed.T, settings.examples)
-        if not risk < _DIVERGED * (settings.signal_variance + settings.label_noise**2):
+        if not risk < ceiling:
             raise _divergence(settings, first)
     return transposed.T.copy()
 

@@ -1,21 +1,24 @@
 """Train a model. PyTorch loads only once the request has been checked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.util import find_spec
 
 import numpy as np
 
+from synthetic.arrays import Floats
 from synthetic.attention import Layer
 from synthetic.errors import SimulationError
-from synthetic.pretraining.contexts import Predictor
 from synthetic.pretraining.results import count
 from synthetic.pretraining.settings import Regression, Training
 from synthetic.pretraining.tasks import held_out
 from synthetic.threads import one_thread
 
+Predictor = Callable[[Floats, Floats, Floats], Floats]
+"""Predicts a label, (task,), from x, (task, example, dim), y, (task, example), and the query, (task, dim)."""
+
 MODELS = ("softmax", "transformer")
-MAX_TRAINED_EXAMPLES = 256
+MAX_TRAINED_EXAMPLES, LONGEST_CONTEXT = 256, 1024  # attention's cost is quadratic
 MAX_BATCH_NUMBERS = 50_000_000
 
 
@@ -32,7 +35,7 @@ def train(model: str, settings: Regression, training: Training | None = None, *,
     Returns
     -------
     callable
-        A function of (x, y, query), as `context_risks` and `levels` take.
+        A function of (x, y, query), as `context_risks` takes.
 
     Raises
     ------
@@ -56,10 +59,13 @@ def train(model: str, settings: Regression, training: Training | None = None, *,
 
 
 def train_models(
-    models: Sequence[str], settings: Regression, training: Training | None = None, *, progress: bool = True
+    models: Sequence[str], settings: Regression, training: Training | None, longest: int, *, progress: bool
 ) -> dict[str, Predictor]:
-    """Several of `train`'s models, by name. Every name is checked before the first is trained."""
+    """Several of `train`'s models, for contexts up to `longest`. All is checked before the first is trained."""
+    models = [models] if isinstance(models, str) else models
     _check_models(models)
+    if models and longest > LONGEST_CONTEXT:
+        raise SimulationError(f"A trained model is tested on at most {LONGEST_CONTEXT:,} examples, not {longest:,}.")
     return {model: train(model, settings, training, progress=progress) for model in dict.fromkeys(models)}
 
 

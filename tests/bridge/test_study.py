@@ -91,7 +91,7 @@ def test_overrides_reach_every_table_and_keep_the_rest():
 
 
 @pytest.mark.parametrize(
-    "fault", [{"simulation.sparsity": 48}, {"level": 90}, {"simulaton.n": 1}, {"nn": 1}, {"version": 2}]
+    "fault", [{"simulation.sparsity": 48}, {"level": 90}, {"simulaton.n": 1}, {"nn": 1}, {"version": 0}]
 )
 def test_bad_settings_stop_a_study_before_it_samples(fault, model, tmp_path):
     with pytest.raises(ValidationError):
@@ -110,3 +110,61 @@ def test_a_config_that_is_not_toml_is_explained(tmp_path):
     (tmp_path / "s.toml").write_text("[sampling]\nmodel = llama\n")
     with pytest.raises(InputError, match=r"s\.toml is not TOML.*line 2"):
         load_study(tmp_path / "s.toml")
+
+
+def test_a_regression_study_sets_the_model_beside_ridge(model, tmp_path):
+    overrides = SMALL | {"model": model, "problems": "regression", "limit": 3, "answer_tokens": 2}
+    html = study("regression", out=tmp_path, overrides=overrides, progress=False).read_text(encoding="utf-8")
+    for shown in "the same 3 tasks", "model, greedy", "model, mean of its samples", "ridge, in theory":
+        assert shown in html
+
+
+def load_text(folder, text):
+    (folder / "s.toml").write_text(f"[sampling]\nmodel = 'm'\n{text}", encoding="utf-8-sig", newline="\r\n")
+    return load_study(folder / "s.toml")
+
+
+def test_clear_spellings_of_format_1_keep_their_values(tmp_path):
+    text = "n = '8'\nlimit = 1_000\nseed = 2.0\ntemperature = 1.000\nproblems = 'C:\\new\\t.csv'\nrun = '007'"
+    run = load_text(tmp_path, text).sampling
+    assert (run.n, run.limit, run.seed, run.temperature, run.problems, run.run) == (
+        8,
+        1000,
+        2,
+        1,
+        r"C:\new\t.csv",
+        "007",
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("limit = 1.000", "sampling.limit = 1.000 is unclear; write 1 or 1000"),
+        ("budgets = [500, '2.000']", "write 2 or 2000"),
+        ("[simulation]\ntasks = 10.000", "simulation.tasks = 10.000 is unclear"),
+        ("n = true", "sampling.n takes a number, not true"),
+        ("temperature = false", "takes a number, not false"),
+        (r'problems = "C:\new\t.csv"', "control character.*single quotes"),
+        (r'problems = "C:\Users\me.csv"', "line 3.*single quotes"),
+        (r'problems = "D:\my.csv"', "line 3.*single quotes"),
+        ("#" * 2**20, "too large"),
+        ("n = " + "[" * 50_000, "not TOML"),
+    ],
+    ids=lambda text: text[:24],
+)
+def test_what_could_be_misread_is_refused(tmp_path, text, message):
+    with pytest.raises(InputError, match=message):
+        load_text(tmp_path, text)
+
+
+def test_a_top_level_setting_that_fell_into_the_last_table_is_noticed(tmp_path):
+    with pytest.warns(UserWarning, match="baseline is still drawn"):
+        assert load_text(tmp_path, "[simulation]\ngreedy = false").greedy
+    with pytest.raises(ValidationError, match=r"sampling\.greedy"):
+        load_text(tmp_path, "greedy = false")
+
+
+def test_a_later_format_asks_for_a_later_release():
+    with pytest.raises(InputError, match=r"format 2.*upgrade"):
+        load_study("demo", {"version": 2, "newer": 1})
