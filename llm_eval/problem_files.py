@@ -1,14 +1,15 @@
 """Rows of a user's problem file, under the column names that the common data sets use."""
 
 import csv
-import io
-import json
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from llm_eval.errors import SamplingError
+from llm_eval.grading.extraction import last_box
+from llm_eval.tabular import Header, find_header, json_values, refuse_totals, standard_name
 
 # In order of preference.
 COLUMNS = {
@@ -16,7 +17,9 @@ COLUMNS = {
     "gold": ("gold", "final_answer", "expected_answer", "gt_answer", "ground_truth", "answer", "target", "solution"),
     "id": ("id", "problem_id", "question_id", "unique_id", "uid"),
 }
-MAX_TITLE_ROWS = 20
+LARGEST_FILE = 1 << 30  # bytes
+MOST_PROBLEMS = 10**7
+LONGEST_ANSWER = 12  # words
 _MISSING = re.compile(r"nan|NaN|#?[nN]/[aA]|#[A-Z/0]+[!?]")
 
 # Each row comes with its place in the file, for messages.
@@ -29,10 +32,12 @@ def read_rows(path: Path) -> list[tuple[str, Any]]:
     if path.suffix.lower() not in readers:
         raise SamplingError(f"{path}: a problem file must end in one of {', '.join(readers)}.")
     try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise ValueError(f"the limit for a problem file is {LARGEST_FILE >> 30} GiB")
         return list(readers[path.suffix.lower()](path))
     except UnicodeDecodeError as error:
         raise SamplingError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
-    except (OSError, ValueError, RecursionError, csv.Error) as error:
+    except (OSError, ValueError, csv.Error) as error:
         raise SamplingError(f"Cannot read {path}: {error}") from error
 
 
@@ -47,8 +52,22 @@ def fields(row: object) -> dict[str, str]:
     return {"id": ""} | {role: _text(row[name], name) for role, name in columns.items()}
 
 
+def final_answer(solution: str) -> str:
+    """A gold answer, which may be given as a worked solution that boxes it or ends in it."""
+    return last_box(solution) or re.split("####|[Aa]nswer is:?", solution)[-1].strip()
+
+
+def is_prose(text: str) -> bool:
+    """Whether this has too many words to be a final answer."""
+    return len(re.findall(r"(?<![\\\w])[a-zA-Z]{2,}", text)) > LONGEST_ANSWER
+
+
 def _columns(names: Iterable[str]) -> dict[str, str]:
-    plain = {re.sub(r"[\s-]+", "_", name.strip().lower()): name for name in names}
+    plain: dict[str, str] = {}
+    for name in names:
+        if standard_name(name) in plain and any(standard_name(name) in known for known in COLUMNS.values()):
+            raise ValueError(f"two columns are called {name!r}. Keep one")
+        plain[standard_name(name)] = name
     return {role: plain[name] for role, known in COLUMNS.items() for name in reversed(known) if name in plain}
 
 
@@ -64,53 +83,42 @@ def _text(value: object, column: str) -> str:
 
 
 def _json(path: Path) -> Rows:
-    """One array of rows, or rows one after another, on one line each or not."""
-    text = path.read_text(encoding="utf-8-sig")
-    decoder, content = json.JSONDecoder(parse_float=str), re.compile(r"\S")  # a float would round a long decimal
-    rows, position = [], 0
-    while start := content.search(text, position):
-        value, position = decoder.raw_decode(text, start.start())
-        rows += value if isinstance(value, list) else [value]
+    rows = json_values(path, parse_float=str)  # a float would round a long decimal
     return ((f"record {number}", row) for number, row in enumerate(rows, 1))
 
 
 def _parquet(path: Path) -> Rows:
-    import pyarrow.parquet
+    from llm_eval.parquet import read_parquet
 
-    rows = pyarrow.parquet.read_table(path).to_pylist()
+    rows = read_parquet(path, most_rows=MOST_PROBLEMS, most_bytes=LARGEST_FILE).to_pylist()
     return ((f"row {number}", row) for number, row in enumerate(rows, 1))
 
 
 def _csv(path: Path) -> Rows:
-    text = path.read_text(encoding="utf-8-sig")
-    start, separator, header = _header(text)
-    reader = csv.reader(io.StringIO(text).readlines()[start:], delimiter=separator, skipinitialspace=True, strict=True)
-    question, gold = (_columns(header)[role] for role in ("question", "gold"))
-    width = max(index for index, name in enumerate(header, 1) if name.strip())
-    for cells in reader:
-        place = f"line {start + reader.line_num}"
-        if cells == header or not "".join(cells).strip():
-            continue
-        if "".join(cells[width:]).strip():
-            raise ValueError(f"{place} has more cells than the header. Put quotes around text with {separator!r}.")
-        row = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
-        if separator == ";" and re.fullmatch(r"-?[\d.]+,\d+", row[gold].strip()):
+    wanted = f"both a question ({', '.join(COLUMNS['question'])}) and an answer ({', '.join(COLUMNS['gold'])})"
+    header = find_header(path, lambda names: {"question", "gold"} <= _columns(names).keys(), wanted)
+    rows = dict(_csv_rows(path, header))
+    question, gold = (_columns(header.names)[role] for role in ("question", "gold"))
+    for name in (header.names[0], question):
+        refuse_totals([row[name] for row in rows.values()], list(rows).__getitem__)
+    for place, row in rows.items():
+        if header.separator == ";" and re.fullmatch(r"-?[\d.]+,\d+", row[gold].strip()):
             raise ValueError(f"{place}: {row[gold]!r} may have a decimal comma. Write 2.5, 2500 or the list '2, 5'.")
         if re.fullmatch(r"\([\d.]+\)|[\d.]+-", row[gold].strip()):
             raise ValueError(f"{place}: {row[gold]!r} may be a spreadsheet's negative number. Write -7 or 7.")
-        if re.fullmatch("(?i)(grand )?totals?:?", row[question].strip()):
-            raise ValueError(f"{place} is a spreadsheet's row of totals. Remove it.")
         yield place, row
 
 
-def _header(text: str) -> tuple[int, str, list[str]]:
-    """The number of lines up to the header, its separator and its names. A title may stand above it."""
-    for number, line in enumerate(text.split("\n", MAX_TITLE_ROWS + 1)[: MAX_TITLE_ROWS + 1], 1):
-        for separator in ",;\t|":
-            names = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            if {"question", "gold"} <= _columns(names).keys():
-                return number, separator, names
-    raise ValueError(
-        f"no header names both a question ({', '.join(COLUMNS['question'])}) "
-        f"and an answer ({', '.join(COLUMNS['gold'])})."
-    )
+def _csv_rows(path: Path, header: Header) -> Rows:
+    names, separator = header.names, header.separator
+    width = max(index for index, name in enumerate(names, 1) if name)
+    with path.open(encoding="utf-8-sig") as file:
+        lines = itertools.islice(file, header.line, None)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+        for cells in reader:
+            place = f"line {header.line + reader.line_num}"
+            if [cell.strip("\ufeff ") for cell in cells] == names or not "".join(cells).strip():
+                continue
+            if "".join(cells[width:]).strip():
+                raise ValueError(f"{place} has more cells than the header. Put quotes around text with {separator!r}.")
+            yield place, dict.fromkeys(names, "") | dict(zip(names, cells, strict=False))

@@ -7,18 +7,13 @@ import pandas as pd
 
 from bridge.errors import InputError
 from bridge.loading import columns
-
-NAMES = {
-    **{name: name for name in ("run", "budget", "n", "value", "tokens")},
-    "t": "budget",
-    "accuracy": "value",
-    "acc": "value",
-}
+from bridge.loading.names import ACCURACIES, with_standard_names
+from llm_eval.tabular import standard_name
 
 
 def is_accuracy_table(frame: pd.DataFrame) -> bool:
     """Whether the table holds an accuracy for each (T, N), and not single samples."""
-    names = {NAMES.get(name, name) for name in map(columns.standard_name, getattr(frame, "columns", ()))}
+    names = {ACCURACIES.get(name, name) for name in map(standard_name, getattr(frame, "columns", ()))}
     return {"n", "value"} <= names and "problem" not in names
 
 
@@ -44,7 +39,7 @@ def validate_accuracies(frame: pd.DataFrame) -> pd.DataFrame:
     """
     if not is_accuracy_table(frame):
         raise InputError("a table of accuracies has the columns budget, n and accuracy, and no 'problem' column")
-    given = columns.with_standard_names(frame, NAMES)
+    given = with_standard_names(frame, ACCURACIES)
     if len(given) == 0:
         raise InputError("the table has no rows")
 

@@ -3,12 +3,14 @@
 import math
 import re
 import reprlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from bridge.errors import InputError
@@ -24,21 +26,6 @@ _GROUPED = re.compile(r"[1-9]\d{0,2}([,\s'\u2019]\d{3})+(\.\d+)?")
 _DECIMAL = re.compile(r"[-+]?\d*([.,])\d+")
 
 
-def standard_name(name: object) -> str:
-    """The spelling by which a header is matched: "Prompt Tokens" is prompt_tokens."""
-    return re.sub(r"[\s-]+", "_", str(name).strip().casefold())
-
-
-def with_standard_names(frame: pd.DataFrame, known: Mapping[str, str]) -> pd.DataFrame:
-    """A shallow copy in which each header that `known` lists has the name that it maps to."""
-    names = [known.get(standard_name(name), name) for name in frame.columns]
-    for name in known.values():
-        if names.count(name) > 1:
-            twins = [old for old, new in zip(frame.columns, names, strict=True) if new == name]
-            raise InputError(f"the columns {twins} all mean {name!r}; keep one")
-    return frame.set_axis(names, axis="columns")
-
-
 def refuse(column: pd.Series, wrong: NDArray[np.bool_], reason: str) -> None:
     """Raise an error that names the first wrong cell, if there is one."""
     if not wrong.any():
@@ -50,14 +37,14 @@ def refuse(column: pd.Series, wrong: NDArray[np.bool_], reason: str) -> None:
     raise InputError(f"column {column.name!r}, row {column.index[first]}{others}: {shown} {reason}")
 
 
-def text(column: pd.Series, *, required: bool = False, sort: bool = True) -> pd.Categorical:
-    """Stripped text with no unused category, missing where blank. The numbers 18 and 18.0 are both "18"."""
-    codes, values = _distinct(column)
+def text(column: pd.Series, *, required: bool = False, sort: bool = True, blank: Sequence[str] = ()) -> pd.Categorical:
+    """Stripped text with no unused category, missing where empty or `blank`. The numbers 18 and 18.0 are both "18"."""
+    codes, values = distinct(column)
     spelled = values if values.dtype == "str" else pd.Index([_spell(value) for value in values], dtype="str")
     stripped = spelled.str.strip()
     used = np.zeros(len(values) + 1, dtype=bool)
     used[codes] = True
-    recode, categories = stripped.where(used[:-1] & (stripped != "")).factorize(sort=sort)
+    recode, categories = stripped.where(used[:-1] & ~stripped.isin(["", *blank])).factorize(sort=sort)
     if not np.array_equal(recode, np.arange(len(values))):
         codes = np.append(recode, -1)[codes]
     if required:
@@ -81,6 +68,9 @@ def flags(column: pd.Series, *, required: bool = False) -> pd.arrays.BooleanArra
 
 def numbers(column: pd.Series) -> NDArray[np.float64]:
     """Real numbers, NaN where missing. Text may have a decimal comma or a per cent sign."""
+    if column.dtype == "str":
+        with suppress(pa.ArrowInvalid):  # Scores are all distinct, so plain ones are worth parsing in bulk.
+            return pa.array(column).cast(pa.float64()).to_numpy(zero_copy_only=False)
     return _numeric(column, {".": "."}, "is not a plain number such as 0.25 or 1250")
 
 
@@ -101,7 +91,20 @@ def nullable_integers(values: NDArray[np.float64]) -> pd.arrays.IntegerArray:
     return pd.arrays.IntegerArray(np.where(missing, 0, values).astype(np.int64), missing)
 
 
-def _distinct(column: pd.Series) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
+def combined(*parts: NDArray[Any]) -> NDArray[np.int64]:
+    """One integer for each combination of non-negative integers."""
+    sizes = [int(part.max()) + 1 for part in parts]
+    if math.prod(sizes) >= 2**63:
+        return np.unique(np.column_stack(parts), axis=0, return_inverse=True)[1]
+    key = parts[0].astype(np.int64)
+    for part, size in zip(parts[1:], sizes[1:], strict=True):
+        if size > 1:
+            key *= size
+            key += part
+    return key
+
+
+def distinct(column: pd.Series) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
     """Codes into the distinct values, -1 where missing."""
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.dtype.categories
@@ -119,13 +122,13 @@ def _distinct(column: pd.Series) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
 def _numeric(column: pd.Series, marks: dict[str, str], reason: str) -> NDArray[np.float64]:
     if pd.api.types.is_any_real_numeric_dtype(column):
         return column.to_numpy(dtype=np.float64, na_value=np.nan)
-    cells = (str(value).strip() for value in _distinct(column)[1].tolist())
+    cells = (str(value).strip() for value in distinct(column)[1].tolist())
     shown = {match[1]: "." for cell in cells if (match := _DECIMAL.fullmatch(cell)) and not _AMBIGUOUS.fullmatch(cell)}
     return _parsed(column, partial(_number, marks=marks | shown), reason)
 
 
 def _parsed(column: pd.Series, parse: Callable[[str], float], reason: str) -> NDArray[np.float64]:
-    codes, values = _distinct(column)
+    codes, values = distinct(column)
     parsed = np.full(len(values) + 1, np.nan)
     unreadable = np.zeros(len(values) + 1, dtype=bool)
     for index, value in enumerate(values.tolist()):

@@ -1,7 +1,5 @@
 """CSV and its relatives, as people and spreadsheets save them."""
 
-import csv
-import itertools
 import re
 from pathlib import Path
 
@@ -11,58 +9,94 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bridge.errors import InputError
-from bridge.loading import accuracies, samples
-from bridge.loading.columns import standard_name
+from bridge.loading.names import HINT, REPLIES, Names
+from llm_eval.tabular import LONGEST_ROW, Header, find_header, refuse_totals, standard_name
 
-HEADER_WITHIN = 100  # lines
-LONGEST_ROW = 16 << 20  # bytes
-_KNOWN = {*samples.COLUMNS, *accuracies.NAMES}
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Plain numbers are harmless.
 _FORMULA = r"'*\s*[=+\-@]"
-_NUMBER = r"[-+]?\d+(\.\d+)?"
+_NUMBER = r"-?[0-9]+(\.[0-9]+)?"
+# A column that passes through takes one of these types only if no cell loses anything by it, as 007 would.
+_LOSSLESS = {
+    pa.int64(): r"^(0|-?[1-9]\d{0,17})$",
+    pa.float64(): r"^-?(inf|(0|[1-9]\d{0,14}|(0|[1-9]\d*)\.\d+)(e[-+]\d\d\d?)?)$",
+    pa.bool_(): r"^(?i:true|false)$",
+}
 
 
-def read_delimited(path: Path) -> pd.DataFrame:
+def read_delimited(path: Path, names: Names) -> pd.DataFrame:
     """Known columns come as text. Rows are labelled as a spreadsheet numbers them."""
-    skip, separator, header = _find_header(path)
-    table = pyarrow.csv.read_csv(
+    try:
+        header = find_header(
+            path,
+            lambda cells: sum(bool(names.meanings(cell)) for cell in cells) >= 2,
+            "the columns 'problem' and 'correct' (or 'gold', and 'answer' or 'text')",
+        )
+    except ValueError as error:
+        raise InputError(f"{error}. {HINT}") if str(error).startswith("no header") else error from None
+    table = _cells(path, header, names)
+    if any(pc.any(pc.match_substring(_values(column), "\n")).as_py() for column in table.columns):
+        _refuse_open_quote(path, header)
+    table = table.select([index for index, name in enumerate(header.names) if name])
+    frame: pd.DataFrame = table.to_pandas()
+    frame.index += header.line + 1
+    # Files that were joined with `cat` repeat their header.
+    known = [index for index, name in enumerate(frame.columns) if names.meanings(name)]
+    repeats = [frame.iloc[:, index].isin([name, f"\ufeff{name}"]) for index in known for name in [frame.columns[index]]]
+    unwanted = pd.concat(repeats, axis=1).all(axis=1) | frame.isna().all(axis=1)
+    frame = frame[~unwanted] if unwanted.any() else frame
+    for index, (name, cells) in enumerate(frame.items()):
+        meanings = names.meanings(name)
+        if "problem" in meanings or (index == 0 and meanings.isdisjoint({"answer", "gold", "text"})):
+            refuse_totals(pa.array(cells), lambda position: f"row {frame.index[position]}")
+        cells = _unquoted(cells)
+        frame.isetitem(index, (cells if meanings or standard_name(name) in REPLIES else _typed(cells)).array)
+    return frame.set_axis(_unquoted(frame.columns.to_series()), axis="columns")
+
+
+def write_delimited(frame: pd.DataFrame, path: Path, separator: str) -> None:
+    """Write text in which no cell is a formula. Reading it takes the added apostrophes off again."""
+    safe = frame.set_axis(_quoted(frame.columns.to_series()), axis="columns")
+    for index, (_, cells) in enumerate(frame.items()):
+        if not pd.api.types.is_numeric_dtype(cells):
+            safe.isetitem(index, _quoted(cells).array)
+    safe.to_csv(path, sep=separator, index=False, lineterminator="\r\n", compression=None)
+
+
+def _cells(path: Path, header: Header, names: Names) -> pa.Table:
+    """Every cell as text. Columns that hold few values store each once."""
+    few = {name for name in header.names if names.meanings(name) - {"text", "score"}}
+    return pyarrow.csv.read_csv(
         path,
-        pyarrow.csv.ReadOptions(skip_rows=skip + 1, column_names=header, block_size=LONGEST_ROW),
+        pyarrow.csv.ReadOptions(skip_rows=header.line, column_names=header.names, block_size=LONGEST_ROW),
         pyarrow.csv.ParseOptions(
-            delimiter=separator,
+            delimiter=header.separator,
             newlines_in_values=True,
             ignore_empty_lines=False,
-            invalid_row_handler=lambda row: "error" if row.text.strip(f'{separator} \t"') else "skip",
+            invalid_row_handler=lambda row: "error" if row.text.strip(f'{header.separator} \t"') else "skip",
         ),
         pyarrow.csv.ConvertOptions(
-            column_types={name: pa.string() for name in header if standard_name(name) in _KNOWN},
+            column_types={
+                name: pa.dictionary(pa.int32(), pa.string()) if name in few else pa.large_string()
+                for name in header.names
+            },
             null_values=[""],
             strings_can_be_null=True,
         ),
     )
-    texts = (column for column in table.columns if column.type == pa.string())
-    if any(pc.any(pc.match_substring(column, "\n")).as_py() for column in texts):
-        _refuse_open_quote(path, skip + 1, separator)
-    frame: pd.DataFrame = table.select([index for index, name in enumerate(header) if name]).to_pandas()
-    frame.index += skip + 2
-    for index, (_, cells) in enumerate(frame.items()):
-        if cells.dtype == "str" and cells.str.startswith("'").any():
-            frame.isetitem(index, cells.mask(cells.str.match(f"'{_FORMULA}"), cells.str[1:]).array)
-    # Files that were joined with `cat` repeat their header.
-    known = [index for index, name in enumerate(frame.columns) if standard_name(name) in _KNOWN]
-    repeats = frame.iloc[:, known].eq(frame.columns[known], axis="columns").all(axis="columns")
-    frame = frame[~repeats].dropna(how="all")
-    _refuse_totals(frame.iloc[:, 0])
-    return frame
 
 
-def to_delimited(frame: pd.DataFrame, separator: str) -> str:
-    """The table as text in which no cell is a formula. Reading it takes the added apostrophes off again."""
-    safe = frame.rename(columns=dict(zip(frame.columns, _quoted(frame.columns.to_series()), strict=True)))
-    for index, (_, cells) in enumerate(frame.items()):
-        if not pd.api.types.is_numeric_dtype(cells):
-            safe.isetitem(index, _quoted(cells).array)
-    return safe.to_csv(sep=separator, index=False, lineterminator="\r\n")
+def _values(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(column.type):
+        return pa.chunked_array([chunk.dictionary for chunk in column.chunks], pa.string())
+    return column
+
+
+def _typed(cells: pd.Series) -> pd.Series:
+    values = pa.array(cells)
+    for dtype, pattern in _LOSSLESS.items():
+        if all(pc.all(pc.match_substring_regex(part, pattern), min_count=0).as_py() for part in (values[:99], values)):
+            return values.cast(dtype).to_pandas() if values.null_count < len(values) else cells
+    return cells
 
 
 def _quoted(column: pd.Series) -> pd.Series:
@@ -70,38 +104,19 @@ def _quoted(column: pd.Series) -> pd.Series:
     return cells.mask(cells.str.match(_FORMULA) & ~cells.str.fullmatch(_NUMBER), "'" + cells)
 
 
-def _refuse_open_quote(path: Path, skip: int, separator: str) -> None:
+def _unquoted(cells: pd.Series) -> pd.Series:
+    values = cells.cat.categories if cells.dtype == "category" else cells
+    if not len(values) or not values.str.startswith("'").any():
+        return cells
+    cells = cells.astype("str")
+    return cells.mask(cells.str.match(f"'{_FORMULA}"), cells.str[1:])
+
+
+def _refuse_open_quote(path: Path, header: Header) -> None:
     """Arrow lets a quote that is left open take in whole rows, up to the next quote or the end of the file."""
-    rows = path.read_text(encoding="utf-8-sig").split("\n", skip)[-1]
-    inside = rf"[^{separator}\n]"
+    rows = path.read_text(encoding="latin-1").split("\n", header.line)[-1]  # a byte a character; only ASCII matters
+    inside = rf"[^{header.separator}\n]"
     for cell in re.finditer(rf'"(?<!{inside}")(?:[^"]++|"")*+(" *+(?!{inside}))?', rows):
         if not cell[1] and "\n" in cell[0]:
-            line = skip + 1 + rows.count("\n", 0, cell.start())
+            line = header.line + 1 + rows.count("\n", 0, cell.start())
             raise InputError(f'line {line} opens a quote (") that is never closed')
-
-
-def _refuse_totals(first_column: pd.Series) -> None:
-    """A spreadsheet's last row of sums can pass for a sample of a problem called Total."""
-    *before, last = [None, *first_column.tail(2)]
-    if re.fullmatch("(?i)(grand )?totals?:?", str(last).strip()) and last not in before:
-        raise InputError(f"row {first_column.index[-1]} is a row of totals; remove it")
-
-
-def _find_header(path: Path) -> tuple[int, str, list[str]]:
-    """The lines above the header, the separator, and the names: of the first line that names two known columns."""
-    with path.open(encoding="utf-8-sig") as file:
-        lines = list(itertools.islice(iter(lambda: file.readline(LONGEST_ROW), ""), HEADER_WITHIN))
-    for (skip, line), separator in itertools.product(enumerate(lines), ",\t;|"):
-        if len(line) < csv.field_size_limit():
-            header = [name.strip() for name in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
-            if len(_KNOWN.intersection(map(standard_name, header))) >= 2:
-                if not line.endswith("\n"):
-                    raise InputError("the table has no rows")
-                return skip, separator, header
-    first = next((line.strip() for line in lines if line.strip()), None)
-    if first is None:
-        raise InputError("the file is empty")
-    raise InputError(
-        f"no header in the first {HEADER_WITHIN} lines names the columns 'problem' and 'correct' (or 'answer' and "
-        f"'gold'); the file starts with {first[:120]!r}"
-    )

@@ -1,6 +1,5 @@
 """The sample table: one row a sample."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -8,11 +7,13 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from bridge.errors import InputError
-from bridge.loading import columns
+from bridge.loading import columns, oddities
 from bridge.loading.accuracies import is_accuracy_table
+from bridge.loading.columns import combined
+from bridge.loading.layouts import one_row_a_sample
+from bridge.loading.names import HINT, REPLIES, SAMPLES, with_standard_names
+from bridge.loading.verdicts import with_verdicts
 
-TEXT = ("problem", "answer", "gold", "run", "mode")
-COLUMNS = (*TEXT, "budget", "sample", "correct", "tokens", "prompt_tokens", "finished", "score")
 MODES = ("prompted", "capped", "forced", "steps")
 
 
@@ -22,7 +23,8 @@ def validate(frame: pd.DataFrame) -> pd.DataFrame:
     Parameters
     ----------
     frame
-        One row a sample, with `problem` and either `correct` or both `answer` and `gold`. It is not changed.
+        One row a sample, with `problem` and either `correct`, or `gold` and an `answer` or whole reply (`text`) to
+        grade. Counts (`problem, n, c`) and rows that hold lists of replies are unfolded first. It is not changed.
 
     Returns
     -------
@@ -36,21 +38,28 @@ def validate(frame: pd.DataFrame) -> pd.DataFrame:
     ------
     InputError
         Naming the column, the row (by its index label) and the value at fault.
+
+    Warns
+    -----
+    InputWarning
+        Of one answer with two verdicts, problems missing at a budget, and rows that look like copies.
+
+    Examples
+    --------
+    >>> validate(pd.DataFrame({"problem": "a", "text": ["So ##1,000##.", "I give up."], "gold": 1000})).correct.tolist()
+    [True, False]
     """
-    given = _with_required_columns(frame)
+    given = with_verdicts(_with_required_columns(frame))
     clean: dict[str, Any] = {"problem": columns.text(given["problem"], required=True)}
     if "run" in given:
         clean["run"] = columns.text(given["run"], required=True, sort=False)
     run = clean["run"].codes if "run" in clean else np.zeros(len(given), dtype=np.int8)
+    problem = combined(run, clean["problem"].codes)
 
-    clean |= {name: columns.text(given[name]) for name in ("answer", "gold") if name in given}
-    if "correct" in given:
-        clean["correct"] = columns.flags(given["correct"], required=True).to_numpy(dtype=bool)
-    else:
-        clean["answer"], clean["correct"] = _graded(given, clean["answer"], clean["gold"])
+    clean |= {name: given[name].array for name in ("answer", "gold", "correct") if name in given}
 
     if "gold" in given:
-        _refuse_second_gold(given["gold"], clean["gold"].codes, _combined(run, clean["problem"].codes))
+        _refuse_second_gold(given["gold"], clean["gold"].codes, problem)
     if "mode" in given:
         clean["mode"] = _modes(given["mode"], run)
     if "finished" in given:
@@ -61,44 +70,36 @@ def validate(frame: pd.DataFrame) -> pd.DataFrame:
 
     budget = _budgets(given["budget"], run) if "budget" in given else np.full(len(given), np.nan)
     clean["budget"] = columns.nullable_integers(budget)
-    cell = _combined(run, clean["problem"].codes, pd.factorize(clean["budget"].to_numpy(np.int64, na_value=-1))[0])
+    cell = combined(problem, pd.factorize(clean["budget"].to_numpy(np.int64, na_value=-1))[0])
     if "sample" in given:
         clean["sample"] = columns.counts(given["sample"], required=True).astype(np.int64)
-        _refuse_repeats(given, _combined(cell, clean["sample"]))
+        _refuse_repeats(given, combined(cell, clean["sample"]))
     else:
         clean["sample"] = pd.Series(cell).groupby(cell, sort=False).cumcount().to_numpy()
-    return given.reset_index(drop=True).assign(**clean)
+    table = given.reset_index(drop=True).assign(**clean)
+    oddities.name_split_answers(table, problem)
+    oddities.name_missing_problems(table, cell)
+    if "sample" not in given:
+        oddities.name_copies(table)
+    return table
 
 
 def _with_required_columns(frame: pd.DataFrame) -> pd.DataFrame:
     if not isinstance(frame, pd.DataFrame):
         raise InputError(f"expected a DataFrame of samples, not {type(frame).__name__}; bridge.read(path) makes one")
-    given = columns.with_standard_names(frame, {name: name for name in COLUMNS})
-    if len(given) == 0:
+    if len(frame) == 0:
         raise InputError("the table has no rows")
+    given = one_row_a_sample(with_standard_names(frame, {name: name for name in SAMPLES}))
+    if {"correct", "answer", "text"}.isdisjoint(given.columns):
+        given = with_standard_names(given, dict.fromkeys(REPLIES, "text"))
+    present = f"the columns are {list(frame.columns)}. {HINT}"
     if "problem" not in given:
         if is_accuracy_table(given):
             raise InputError("this is a table of accuracies, and samples are needed here, one to a row")
-        raise InputError(f"there is no 'problem' column; the columns are {list(frame.columns)}")
-    if "correct" not in given and not ("answer" in given and "gold" in given):
-        raise InputError(
-            f"there is no 'correct' column, nor 'answer' and 'gold' to grade; the columns are {list(frame.columns)}"
-        )
+        raise InputError(f"there is no 'problem' column; {present}")
+    if "correct" not in given and not ("gold" in given and ("answer" in given or "text" in given)):
+        raise InputError(f"there is no 'correct' column, nor 'gold' and an 'answer' or 'text' to grade; {present}")
     return given
-
-
-def _graded(
-    given: pd.DataFrame, answer: pd.Categorical, gold: pd.Categorical
-) -> tuple[pd.Categorical, NDArray[np.bool_]]:
-    """Canonical answers, so that equal values vote together, and their verdicts."""
-    from llm_eval import canonical
-
-    spellings = [canonical(value) for value in (*answer.categories, *gold.categories)]
-    recode, values = pd.Index(spellings, dtype="str").factorize()
-    answer_codes = np.append(recode[: len(answer.categories)], -1)[answer.codes]
-    gold_codes = np.append(recode[len(answer.categories) :], -1)[gold.codes]
-    columns.refuse(given["gold"], gold_codes < 0, "is no answer to grade against")
-    return columns.text(pd.Series(columns.categorical(answer_codes, values))), answer_codes == gold_codes
 
 
 def _modes(column: pd.Series, run: NDArray[Any]) -> pd.Categorical:
@@ -131,18 +132,6 @@ def _differs_within(group: NDArray[Any], values: NDArray[Any]) -> NDArray[np.boo
     if (values == values[:1]).all():
         return np.zeros(len(values), dtype=bool)
     return values != pd.Series(values).groupby(group, sort=False).transform("first").to_numpy()
-
-
-def _combined(*parts: NDArray[Any]) -> NDArray[np.int64]:
-    """One integer for each combination of non-negative integers."""
-    sizes = [int(part.max()) + 1 for part in parts]
-    if math.prod(sizes) >= 2**63:
-        return np.unique(np.column_stack(parts), axis=0, return_inverse=True)[1]
-    key = parts[0].astype(np.int64)
-    for part, size in zip(parts[1:], sizes[1:], strict=True):
-        key *= size
-        key += part
-    return key
 
 
 def _refuse_repeats(given: pd.DataFrame, key: NDArray[np.int64]) -> None:

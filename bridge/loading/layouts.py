@@ -1,0 +1,135 @@
+"""Tables with one row a problem, unfolded to one row a sample: counts, and lists of replies."""
+
+import itertools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bridge.errors import InputError
+from bridge.loading import columns, limits
+from bridge.loading.names import COUNTS, HINT, with_standard_names
+from llm_eval.tabular import standard_name
+
+# The lists that hold one entry a sample, in order of preference.
+LISTS = {
+    "text": ("text", "completions", "samples", "responses", "replies", "generations", "outputs"),
+    "answer": ("answer", "answers", "predictions"),
+    "correct": ("correct", "is_corrects", "is_correct", "correctness"),
+    "score": ("score", "agg_scores", "scores"),
+    "tokens": ("tokens", "completion_tokens"),
+    "finished": ("finished",),
+}
+
+
+def one_row_a_sample(frame: pd.DataFrame) -> pd.DataFrame:
+    """The table itself, unless it has a row for each problem."""
+    headers = {standard_name(name): name for name in frame.columns}
+    if headers.keys() >= set(COUNTS) and "correct" not in headers and not headers.keys() >= {"answer", "gold"}:
+        return _from_counts(with_standard_names(frame, {name: name for name in COUNTS}))
+    lists = {
+        ours: headers[name]
+        for ours, names in LISTS.items()
+        for name in reversed(names)
+        if name in headers and _holds_lists(frame[headers[name]])
+    }
+    # A table of single samples may carry lists too, which pass through.
+    single = {name for name in ("text", "answer", "correct") if name in frame and lists.get(name) != name}
+    if {"text", "answer", "correct"}.isdisjoint(lists) or single - {"answer"} or (single and "gold" in frame):
+        return frame
+    return _from_lists(frame, lists, headers)
+
+
+def _from_counts(frame: pd.DataFrame) -> pd.DataFrame:
+    if "problem" not in frame:
+        raise InputError(f"a table of counts needs a 'problem' column; the columns are {list(frame.columns)}. {HINT}")
+    total, right = (columns.counts(frame[name], required=True) for name in COUNTS)
+    columns.refuse(frame["n"], total < 1, "is not a number of samples; the least is 1")
+    columns.refuse(frame["c"], right > total, "is more than the n samples of its row")
+    limits.refuse_above(total.sum(), limits.MOST_COUNTED, "counted samples")
+    cells: dict[str, Any] = {
+        name: columns.text(frame[name], required=True) for name in ("run", "problem") if name in frame
+    }
+    cells |= {"budget": columns.counts(frame["budget"])} if "budget" in frame else {}
+    repeated = pd.DataFrame(cells).duplicated().to_numpy()
+    columns.refuse(frame["problem"], repeated, "is counted twice; add the rows up, or label them in a 'run' column")
+
+    sizes = total.astype(np.int64)
+    starts = np.cumsum(sizes) - sizes
+    sample = np.arange(sizes.sum()) - np.repeat(starts, sizes)
+    correct = sample < np.repeat(right, sizes)
+    # Counts have no order, and whoever takes the first samples as a pilot must get a fair one.
+    rng = np.random.default_rng(0)
+    for row in np.flatnonzero((right > 0) & (right < total)):
+        rng.shuffle(correct[starts[row] : starts[row] + sizes[row]])
+    # Without `mode`, no two of these rows pass for cuts of one chain.
+    shared = frame.drop(columns=[*COUNTS, "mode", "sample", "answer", "text", "score"], errors="ignore")
+    return _repeated(shared, sizes).assign(sample=sample, correct=correct)
+
+
+def _from_lists(frame: pd.DataFrame, lists: dict[str, Any], headers: dict[str, Any]) -> pd.DataFrame:
+    from llm_eval.problem_files import COLUMNS
+
+    def first_of(*names: str) -> Any:
+        return next((headers[name] for name in names if name in headers and headers[name] not in lists.values()), None)
+
+    if "text" in lists and first_of(*COLUMNS["gold"]) is None:
+        lists = {ours: name for ours, name in lists.items() if name != "answer"}  # then it is the data set's own
+    lead = next(lists[ours] for ours in ("text", "answer", "correct") if ours in lists)
+    sizes = _lengths(frame[lead])
+    columns.refuse(frame[lead].map(str), sizes == 0, "holds no samples; leave the row out")
+    limits.refuse_above(sizes.sum(), limits.MOST_ROWS, "samples")
+    samples = {}
+    for ours, name in lists.items():
+        lengths, entries = _lengths(frame[name]), list(itertools.chain.from_iterable(frame[name].dropna()))
+        # search-and-learn writes [] or -1 for counts that it does not have.
+        if ours == "tokens" and all(entry == -1 for entry in entries):
+            continue
+        columns.refuse(pd.Series(lengths, frame.index, name=name), lengths != sizes, f"entries do not match {lead!r}")
+        samples[ours] = pd.Series(entries, dtype=object).infer_objects().array if ours != "answer" else _exact(entries)
+
+    # These layouts hold the question in `problem`, and the right answer in `answer`.
+    key = first_of("problem") if "original_problem" in headers else first_of(*COLUMNS["id"], *COLUMNS["question"][::-1])
+    key = first_of("problem") if first_of("question", "prompt") and first_of("problem") else key
+    gold = first_of(*COLUMNS["gold"])
+    shared = frame[[name for name in frame.columns if frame[name].map(pd.api.types.is_scalar).all()]]
+    shared = shared.drop(columns=[*LISTS, "sample"], errors="ignore")
+    if "problem" in shared and key != "problem" and "question" not in shared:
+        shared = shared.rename(columns={"problem": "question"})
+    shared["problem"] = frame.index if key is None else frame[key]
+    if gold is not None:
+        shared["gold"] = frame[gold].map(lambda value: value[0] if _is_list(value) and len(value) == 1 else value)
+    copies = shared.filter(["run", "problem", "budget"]).assign(
+        entries=[hash(tuple(map(str, row))) for row in frame[lead]]
+    )
+    columns.refuse(
+        shared["problem"], copies.duplicated().to_numpy(), "comes twice with the same samples; drop the copy"
+    )
+    return _repeated(shared, sizes).assign(**samples)
+
+
+def _repeated(frame: pd.DataFrame, sizes: NDArray[np.int64]) -> pd.DataFrame:
+    """Each row `sizes` times, under its own label. Its text is still stored once."""
+    limits.refuse_above(8.0 * frame.shape[1] * sizes.sum(), limits.MOST_BYTES, "unfolded bytes")
+    texts = [name for name, dtype in frame.dtypes.items() if dtype == "str"]
+    return frame.astype(dict.fromkeys(texts, "category")).iloc[np.repeat(np.arange(len(frame)), sizes)]
+
+
+def _exact(entries: list[Any]) -> Any:
+    return pd.array(np.fromiter(entries, dtype=object, count=len(entries)), dtype=object)
+
+
+def _is_list(value: object) -> bool:
+    return isinstance(value, list | tuple | np.ndarray)
+
+
+def _holds_lists(column: pd.Series) -> bool:
+    """Whether every cell is a list, or empty, and the lists hold single values."""
+    if column.dtype != object or not _is_list(next(iter(column.head(1000).dropna()), None)):
+        return False
+    return all(_is_list(cell) and not any(map(_is_list, cell[:1])) for cell in column.dropna())
+
+
+def _lengths(column: pd.Series) -> NDArray[np.int64]:
+    return np.array([len(cell) if _is_list(cell) else 0 for cell in column], dtype=np.int64)

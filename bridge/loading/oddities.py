@@ -1,0 +1,71 @@
+"""What a valid table may still hide. Each is named, so that no result averages over it unseen."""
+
+import reprlib
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from bridge.loading.columns import combined
+from bridge.loading.notices import counted, notify
+
+SHORTEST_COPY = 100  # characters; shorter replies repeat by chance
+
+
+def name_split_answers(table: pd.DataFrame, problem: NDArray[np.int64]) -> None:
+    """Answers that do not line up with the verdicts. `problem` numbers each row's (run, problem)."""
+    if "answer" not in table:
+        return
+    answer, right = table["answer"].cat.codes.to_numpy(), table["correct"].to_numpy()
+    answered = answer >= 0
+    if (silent := right & ~answered).any():
+        notify(
+            f"No answer is given for {counted(silent.sum(), 'right sample')}, first in {_place(table, silent)}. "
+            "They count for pass@N, and abstain from votes."
+        )
+    key = combined(problem, answer.astype(np.int32) + 1)
+    if (both := pd.Index(key, copy=False).isin(pd.unique(key[right & answered])) & ~right).any():
+        notify(
+            f"Two verdicts are given for {counted(len(pd.unique(key[both])), 'answer')}, first for "
+            f"{reprlib.repr(table['answer'].iloc[int(both.argmax())])} in {_place(table, both)}. "
+            "A vote that such an answer wins earns the share of its samples that are marked right."
+        )
+
+
+def name_missing_problems(table: pd.DataFrame, cell: NDArray[np.int64]) -> None:
+    """Budgets that lack some of their run's problems. `cell` numbers each row's (run, problem, budget)."""
+    starts = np.flatnonzero(np.r_[True, cell[1:] != cell[:-1]])
+    firsts = starts[~pd.Index(cell[starts]).duplicated()]
+    cells = table.filter(["run", "problem", "budget"]).iloc[firsts].dropna()
+    for _, rows in cells.groupby("run", observed=True, sort=False) if "run" in cells else [(None, cells)]:
+        sizes, everything = rows["budget"].value_counts(), rows["problem"].nunique()
+        if len(short := sizes[sizes < everything].sort_index()):
+            absent = ~rows["problem"].isin(rows["problem"][rows["budget"] == short.index[0]]).to_numpy()
+            others = f" ({len(short):,} budgets lack some)" if len(short) > 1 else ""
+            notify(
+                f"Budget {short.index[0]} lacks {everything - short.iloc[0]:,} of the {everything:,} problems, such as "
+                f"{_place(rows, absent)}{others}. Each budget's curve is over the problems that it has."
+            )
+
+
+def name_copies(table: pd.DataFrame) -> None:
+    """Rows pasted twice, in a table that has no `sample` column to prove it."""
+    rows = table.filter(["run", "problem", "budget", "answer", "correct", "tokens", "score", "text"])
+    half = len(rows) // 2
+    first, second = (part.reset_index(drop=True) for part in (rows.iloc[:half], rows.iloc[half:]))
+    copies = np.zeros(len(rows), dtype=bool)
+    if first.head(1000).equals(second.head(1000)) and first["problem"].nunique() > 1 and first.equals(second):
+        copies[half:] = True
+    elif "text" in rows and rows["text"].dtype == "str":
+        copies = (rows["text"].str.len() >= SHORTEST_COPY).to_numpy() & rows.duplicated().to_numpy()
+    if copies.any():
+        notify(
+            f"An earlier row is repeated exactly by {counted(copies.sum(), 'row')}, first in {_place(table, copies)}. "
+            "They count as samples of their own; drop them if they are copies."
+        )
+
+
+def _place(table: pd.DataFrame, rows: NDArray[Any]) -> str:
+    row = table.iloc[int(rows.argmax())]
+    return f"problem {reprlib.repr(row['problem'])}" + (f" of run {row['run']!r}" if "run" in row else "")
