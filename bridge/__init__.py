@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from bridge.errors import InputError as InputError
+    from bridge.forecasting.appendix import AppendixA as AppendixA
     from bridge.forecasting.backtest import Backtest as Backtest
     from bridge.forecasting.backtest import backtest as backtest
     from bridge.forecasting.forecast import Forecast as Forecast
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
     from bridge.forecasting.laws import Algorithm3 as Algorithm3
     from bridge.loading import read as read
     from bridge.loading import write as write
+    from bridge.loading.notices import InputWarning as InputWarning
     from bridge.measuring.comparison import compare as compare
     from bridge.measuring.curves import curves as curves
     from bridge.measuring.diagnosis import Diagnosis as Diagnosis
@@ -21,14 +23,19 @@ if TYPE_CHECKING:
     from bridge.planning.plan import plan as plan
     from bridge.reporting import report as report
     from bridge.studies import study as study
+    from bridge.studies.figures import figures as figures
+    from bridge.twinning.twin import Twin as Twin
+    from bridge.twinning.twin import twin as twin
 
 # Each name loads on first use, so that `ttc --help` does not wait for pandas.
 _EXPORTS = {
     "errors": ("InputError",),
+    "forecasting.appendix": ("AppendixA",),
     "forecasting.backtest": ("Backtest", "backtest"),
     "forecasting.forecast": ("Forecast", "forecast"),
     "forecasting.laws": ("Algorithm3",),
     "loading": ("read", "write"),
+    "loading.notices": ("InputWarning",),
     "measuring.comparison": ("compare",),
     "measuring.curves": ("curves",),
     "measuring.diagnosis": ("Diagnosis", "diagnose"),
@@ -36,6 +43,8 @@ _EXPORTS = {
     "planning.plan": ("Plan", "plan"),
     "reporting": ("report",),
     "studies": ("study",),
+    "studies.figures": ("figures",),
+    "twinning.twin": ("Twin", "twin"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bridge.cli import analysis, planning, sampling, simulating, studies
+from bridge.cli import analysis, figures, planning, pretraining, sampling, simulating, studies, tables
 from bridge.cli.failures import ExplainingGroup
 
 app = typer.Typer(
@@ -19,13 +19,16 @@ app = typer.Typer(
     rich_markup_mode="markdown",
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.add_typer(studies.commands)
-app.add_typer(sampling.commands)
-simulations = typer.Typer(no_args_is_help=True, help="Simulate in-context regression.")
+simulations = typer.Typer(
+    no_args_is_help=True,
+    help="Simulate in-context regression: the paper's two cases, and the talk's pretraining.\n\n"
+    "Example: `ttc simulate binary --budgets 5,20 --out sim.parquet`",
+)
 simulations.add_typer(simulating.commands)
+simulations.add_typer(pretraining.commands)
+for module in (studies, analysis, planning, sampling, tables, figures):
+    app.add_typer(module.commands)
 app.add_typer(simulations, name="simulate")
-app.add_typer(analysis.commands)
-app.add_typer(planning.commands)
 
 
 def _print_version(asked: bool) -> None:
@@ -42,7 +45,10 @@ def _root(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """What accuracy will T thinking tokens and N samples buy, and what is the cheapest way to get it?"""
+    """What accuracy will T thinking tokens and N samples buy, and what is the cheapest way to get it?
+
+    Try it on the samples that ship with it: `ttc report example`, then `ttc forecast example --n 256`.
+    """
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """The one place where a failure becomes a message and an exit code."""
 
+import warnings
 from typing import Any
 
 import typer
@@ -19,7 +20,9 @@ class ExplainingGroup(TyperGroup):
 
     def invoke(self, ctx: Any) -> Any:
         try:
-            return super().invoke(ctx)
+            with warnings.catch_warnings():
+                warnings.showwarning = lambda message, *_, **__: note(f"Note: {message}")
+                return super().invoke(ctx)
         except KeyboardInterrupt:
             resumes = ctx.invoked_subcommand in ("sample", "study")
             note("Interrupted." + (" Finished samples are on disk, and the same command resumes." if resumes else ""))
@@ -37,9 +40,10 @@ def _explain(error: Exception) -> str | None:
 
     from bridge.errors import InputError
     from llm_eval import SamplingError
+    from synthetic.errors import SimulationError
 
     match error:
-        case InputError() | SamplingError():
+        case InputError() | SamplingError() | SimulationError():
             return str(error)
         case ValidationError():
             return "\n  ".join(["these settings cannot be used:", *map(_fault, error.errors())])

@@ -8,14 +8,26 @@ from typer import Argument, Option
 
 from bridge.errors import InputError
 
-Source = Annotated[Path, Argument(metavar="PATH", help="A run folder, or a Parquet, CSV or JSON Lines table.")]
+Source = Annotated[
+    Path,
+    Argument(
+        metavar="PATH",
+        help="A run folder, a table (Parquet, CSV, JSON), a log of lm-eval, Inspect or NeMo-Skills, or `example`.",
+    ),
+]
 Metric = Annotated[str, Option(help="majority (the vote), pass (pass@N), or, with scores, best or weighted.")]
 Level = Annotated[float, Option(help="The intervals' coverage.")]
 Json = Annotated[bool, Option("--json", help="Print a list of row objects, and nothing else, on standard output.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
 
 Server = Annotated[str | None, Option(metavar="URL", help="A running server. Without it, the model runs here.")]
-Problems = Annotated[str | None, Option(metavar="NAME|FILE", help="gsm8k, math, math-309, arithmetic, or a file.")]
+Problems = Annotated[
+    str | None,
+    Option(
+        metavar="NAME|FILE",
+        help="gsm8k, math, math-500, math-309, aime, aime-2024, aime-2025, arithmetic, regression, or a file.",
+    ),
+]
 Limit = Annotated[int | None, Option(metavar="K", help="Take only K problems.")]
 Mode = Annotated[str | None, Option(help="How a budget is set: forced, capped or prompted.")]
 Budgets = Annotated[str | None, Option(metavar="T,T,...", help="The budgets, such as 64,128,256.")]

@@ -7,6 +7,7 @@ from typer import Option, Typer
 import bridge
 from bridge.cli.options import Json, Level, Source, integers
 from bridge.cli.printing import show, show_line
+from bridge.cli.tables import Columns, column_names
 
 commands = Typer()
 
@@ -18,6 +19,7 @@ def plan(
     money: Annotated[float | None, Option(help="The most to spend on each problem, at the prices given.")] = None,
     accuracy: Annotated[float | None, Option(help="The accuracy to reach, such as 0.8.")] = None,
     probability: Annotated[float, Option(help="How likely reaching it must be.")] = 0.5,
+    within: Annotated[float | None, Option(help="Or: the cheapest this close to the best, such as 0.01.")] = None,
     prompt_price: Annotated[float | None, Option(help="The price of a million prompt tokens.")] = None,
     generated_price: Annotated[float | None, Option(help="The price of a million generated tokens.")] = None,
     budget: Annotated[str | None, Option(metavar="T,T,...", help="By default those sampled, and up to twice.")] = None,
@@ -25,6 +27,7 @@ def plan(
     metric: Annotated[str, Option(help="majority (the vote) or pass (pass@N).")] = "majority",
     level: Level = 0.9,
     frontier: Annotated[bool, Option("--frontier", help="Print the frontier, in place of the choice.")] = False,
+    column: Columns = None,
     as_json: Json = False,
 ) -> None:
     """Find the best (T, N) for a limit, or the cheapest that reaches an accuracy.
@@ -40,11 +43,13 @@ def plan(
         money=money,
         accuracy=accuracy,
         probability=probability,
+        within=within,
         prices=prices,
         budget=integers(budget, "--budget"),
         max_n=max_n,
         metric=metric,
         level=level,
+        columns=column_names(column),
     )
     terms = f"with {100 * level:g}% intervals for these problems. The cost is in {result.unit} a problem."
     if frontier:

@@ -2,7 +2,9 @@
 
 import json
 import math
+import sys
 from collections.abc import Iterable
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
 SHARES = {
     *("value", "low", "high", "truth", "ceiling", "unfinished", "coverage", "error", "width", "probability"),
     *("first", "second", "difference", "vote", "pass", "gap", "misled", "tied", "unanswered", "wrong", "right"),
+    *("bound", "chance", "rival", "truncated", "duplicated", "used"),
+    *("model", "twin", "fit_error", "ahead", "lead", "fitted"),
 }
 
 
@@ -26,13 +30,20 @@ def note(message: str) -> None:
     typer.echo(plain(message, keep="\n"), err=True)
 
 
+def working(message: str, *, visible: bool = True) -> AbstractContextManager[object]:
+    """A spinner on standard error, if that is a terminal."""
+    from rich.console import Console
+
+    return Console(stderr=True).status(message) if visible and sys.stderr.isatty() else nullcontext()
+
+
 def show(table: "pd.DataFrame", *, as_json: bool = False, caption: str = "", notes: Iterable[str] = ()) -> None:
     """Print a result as JSON, or as one aligned table for each run. A long line wraps, and is never cut."""
     if as_json:
         rows = [{name: _finite(value) for name, value in row.items()} for row in table.to_dict("records")]
         typer.echo("[" + ",\n ".join(json.dumps(row, allow_nan=False) for row in rows) + "]")
     else:
-        blocks = [plain(caption)] if caption else []
+        blocks = [plain(caption, keep="\n")] if caption else []
         if "run" in table:
             for run, rows_of_run in table.groupby("run", sort=False):
                 blocks.append(f"{typer.style(plain(run), bold=True)}\n{_aligned(rows_of_run.drop(columns='run'))}")
@@ -52,21 +63,21 @@ def _aligned(table: "pd.DataFrame") -> str:
 
     if table.empty:
         return "(none)"
-    columns = []
+    columns, shares = [], SHARES - {"low", "high"} if "risk" in table else SHARES
     for name, values in table.dropna(axis="columns", how="all").to_dict("list").items():
-        cells = [plain(name), *(_cell(str(name), _finite(value)) for value in values)]
+        cells = [plain(name), *(_cell(str(name), _finite(value), name in shares) for value in values)]
         width = max(map(cell_len, cells))
         left = isinstance(values[0], str)
         columns.append([(c + pad if left else pad + c) for c in cells for pad in [" " * (width - cell_len(c))]])
     return "\n".join("  ".join(row).rstrip() for row in zip(*columns, strict=True))
 
 
-def _cell(name: str, value: Any) -> str:
+def _cell(name: str, value: Any, is_share: bool) -> str:
     if value is None:
         return "-"
     if isinstance(value, str | bool):
         return plain(value)
-    if name in SHARES:
+    if is_share:
         return f"{value:.1%}"
     if name.endswith("tokens") and isinstance(value, float):
         return f"{value:.1f}"

@@ -6,7 +6,8 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from bridge.cli import options
-from bridge.cli.printing import note
+from bridge.cli.printing import note, working
+from bridge.cli.tables import Columns, column_names
 
 commands = Typer()
 
@@ -15,7 +16,11 @@ commands = Typer()
 def study(
     out: Annotated[Path, Option(metavar="DIR", help="Where the samples and report.html go. Rerun to resume.")],
     config: Annotated[
-        str, Argument(metavar="[PRESET|FILE.toml]", help="demo, gsm8k-samples, gsm8k-lengths, math-lengths, or a file.")
+        str,
+        Argument(
+            metavar="[PRESET|FILE.toml]",
+            help="demo, gsm8k-samples, gsm8k-lengths, math-lengths, regression, or a file.",
+        ),
     ] = "demo",
     model: Annotated[str | None, Option(help="A Hugging Face id, or a folder.")] = None,
     server: options.Server = None,
@@ -41,15 +46,31 @@ def study(
 
 @commands.command()
 def report(
-    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Run folders, or table files.")],
+    paths: Annotated[list[Path], Argument(metavar="PATH...", help="Run folders, tables or logs, or `example`.")],
     out: Annotated[Path, Option(metavar="FILE.html", help="An earlier report is replaced.")] = Path("report.html"),
+    tokens: Annotated[float | None, Option(help="Open with the best setting for this many tokens a problem.")] = None,
+    accuracy: Annotated[float | None, Option(help="Open with the cheapest setting that reaches this accuracy.")] = None,
     title: Annotated[str | None, Option(help="The report's heading.")] = None,
+    twin: Annotated[bool, Option(help="Fit a synthetic twin, which takes a few seconds a run.")] = True,
     level: options.Level = 0.9,
+    column: Columns = None,
+    quiet: options.Quiet = False,
 ) -> None:
-    """Write one self-contained HTML report of curves and forecasts.
+    """Write one HTML file that says what to run, and shows why.
 
-    Example: `ttc report runs/pilot runs/greedy sim.parquet --out report.html`
+    Example: `ttc report runs/pilot runs/greedy --tokens 20000 --out report.html`
     """
     from bridge import reporting
 
-    note(f"The report is {reporting.report(*paths, out=out, title=title, level=level)}")
+    with working("Measuring, forecasting and drawing", visible=not quiet):
+        page = reporting.report(
+            *paths,
+            out=out,
+            tokens=tokens,
+            accuracy=accuracy,
+            title=title,
+            twin=twin,
+            level=level,
+            columns=column_names(column),
+        )
+    note(f"The report is {page}")

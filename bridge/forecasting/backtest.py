@@ -16,15 +16,16 @@ from bridge.forecasting.forecast import METHODS, forecast
 from bridge.forecasting.laws import POINTS_NEEDED
 from bridge.forecasting.reach import BUDGET_REACH
 from bridge.loading import validate
-from bridge.measuring.cells import NO_BUDGET, Cells, for_each_run, stack_notes, stack_runs
+from bridge.measuring.cells import Cells, for_each_run, stack_notes, stack_runs
 from bridge.measuring.curves import METRICS, curves
+from bridge.results import Result
 
 # A design gives, for each budget, how many samples of each problem the pilot keeps.
 Design = Callable[[Cells], Ints]
 
 
 @dataclass(frozen=True)
-class Backtest:
+class Backtest(Result):
     """What `backtest` found.
 
     Attributes
@@ -62,6 +63,11 @@ DESIGNS: dict[str, Design] = {
     "length": lambda cells: _shortest(cells, int((BUDGET_REACH * cells.budgets <= cells.budgets[-1]).sum())),
     "corner": lambda cells: np.maximum(_shortest(cells, len(cells.budgets) // 2), _few(cells)),
 }
+
+
+def papers_design(cells: Cells) -> str:
+    """The design that leaves the paper's pilot, or what one budget has of it."""
+    return "corner" if len(cells.budgets) > 1 else "votes"
 
 
 def backtest(
@@ -115,7 +121,7 @@ def _trials(cells: Cells, designs: dict[str, Design], pilots: int, metric: str, 
         cells = Cells(cells.rows[~np.isin(cells.problem, sparse)[cells.of_row]])
     rows, places, steps = cells.rows.drop(columns="run", errors="ignore"), _places(cells), cells.step[cells.of_row]
     truth = curves(rows, metric).rename(columns={"value": "truth"})[["budget", "n", "truth"]]
-    truth_steps = np.searchsorted(cells.budgets, truth["budget"].to_numpy(np.int64, na_value=NO_BUDGET))
+    truth_steps = cells.steps_of(truth)
 
     trials = []
     for hidden, design in designs.items():

@@ -45,8 +45,8 @@ def algorithm3(cells: Cells, question: Question) -> Surface:
     doublings = arguments.doublings(cells.depth.max())
     points = _measure(cells, question.metric, np.unique(np.r_[doublings, 3 * doublings]))
     asked = question.budgets.astype(float)
-    # As in the paper, a prompted run's length is the tokens that it used, not those that it was asked for.
-    if cells.mode == "prompted" and np.isfinite(used := cells.column_mean("tokens")).all():
+    if cells.by_tokens_used:
+        used = cells.lengths
         if len(np.unique(used.round(6))) < len(used):
             raise InputError(
                 "Two prompted budgets used the same number of tokens, which is the length that Algorithm 3 fits on. "

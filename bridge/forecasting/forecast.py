@@ -17,13 +17,14 @@ from bridge.forecasting.lengths import expected_tokens
 from bridge.loading import is_accuracy_table, validate, validate_accuracies
 from bridge.measuring.cells import NO_BUDGET, Cells, budget_column, for_each_run, stack_notes, stack_runs
 from bridge.measuring.curves import METRICS
+from bridge.results import Result
 
 METHODS: dict[str, Method] = {"auto": auto, "algorithm3": algorithm3, "no-gain": no_gain}
 MOST_CELLS = 100_000
 
 
 @dataclass(frozen=True)
-class Forecast:
+class Forecast(Result):
     """What `forecast` expects.
 
     Attributes

@@ -51,6 +51,10 @@ class Cells:
         """The cells of the budget at this position."""
         return slice(self._starts[step], self._starts[step + 1])
 
+    def steps_of(self, table: pd.DataFrame) -> Ints:
+        """The position of each row's budget among those of the cells."""
+        return np.searchsorted(self.budgets, table["budget"].to_numpy(np.int64, na_value=NO_BUDGET))
+
     def mean(self, values: Floats, weights: Floats | None = None) -> Floats:
         """Average one value for each cell over the problems of each budget."""
         return np.bincount(self.step, values if weights is None else values * weights) / np.bincount(self.step, weights)
@@ -69,6 +73,16 @@ class Cells:
     @cached_property
     def mode(self) -> str | None:
         return mode_of(self.rows)
+
+    @cached_property
+    def by_tokens_used(self) -> bool:
+        """As in the paper, a prompted run's length is the tokens that it used, not those that it was asked for."""
+        return self.mode == "prompted" and bool(np.isfinite(self.column_mean("tokens")).all())
+
+    @cached_property
+    def lengths(self) -> Floats:
+        """The reasoning length T of each budget."""
+        return self.column_mean("tokens") if self.by_tokens_used else self.budgets.astype(float)
 
     def with_mode(self, result: pd.DataFrame) -> pd.DataFrame:
         """A budget means little without its mode, so every result names it."""
@@ -96,9 +110,7 @@ class Cells:
     @cached_property
     def greedy(self) -> bool:
         """Whether the run was decoded at temperature 0, so that more samples would be copies."""
-        return "temperature" in self.rows and bool(
-            (pd.to_numeric(self.rows["temperature"], errors="coerce") == 0).all()
-        )
+        return is_greedy(self.rows)
 
     @cached_property
     def unfinished(self) -> Floats | None:
@@ -149,6 +161,10 @@ class Cells:
 def mode_of(rows: pd.DataFrame) -> str | None:
     """How one run's budgets were set, if its table says."""
     return next(iter(rows["mode"].head(1).dropna()), None) if "mode" in rows else None
+
+
+def is_greedy(rows: pd.DataFrame) -> bool:
+    return "temperature" in rows and bool((pd.to_numeric(rows["temperature"], errors="coerce") == 0).all())
 
 
 def budget_column(budgets: Ints) -> pd.arrays.IntegerArray:

@@ -10,6 +10,7 @@ from bridge.loading import validate
 from bridge.measuring.cells import Cells, budget_column, for_each_run
 from bridge.measuring.curves import METRICS
 from bridge.measuring.intervals import difference_interval
+from bridge.results import plottable
 
 
 def compare(
@@ -73,8 +74,10 @@ def compare(
     table = pd.concat(tables, ignore_index=True)
     if asked is not None and asked[-1] not in table["n"].to_numpy():
         raise InputError(f"N = {asked[-1]:,} cannot be compared: some shared problem has fewer samples in one run.")
+    if modes := dict.fromkeys(run.mode for run in runs if run.mode):
+        table["mode"] = " and ".join(modes)
     table.attrs["runs"] = [str(run.rows["run"].iloc[0]) if "run" in run.rows else None for run in runs]
-    return table.drop(columns="second_budget") if table["budget"].equals(table["second_budget"]) else table
+    return plottable(table.drop(columns="second_budget") if table["budget"].equals(table["second_budget"]) else table)
 
 
 def _two_runs(first: pd.DataFrame, second: pd.DataFrame | None) -> tuple[Cells, Cells]:

@@ -14,6 +14,7 @@ from bridge.measuring.intervals import mean_interval
 from bridge.measuring.majority import majority
 from bridge.measuring.scored import best, weighted
 from bridge.measuring.subsets import pass_at
+from bridge.results import plottable
 
 Metric = Callable[[Cells, Ints], Floats]
 METRICS: dict[str, Metric] = {"majority": majority, "pass": pass_at, "best": best, "weighted": weighted}
@@ -41,7 +42,7 @@ def curves(
     -------
     pandas.DataFrame
         `[run,] budget, n, value, low, high`; `tokens`, the mean that one sample generates; `unfinished`, the share of
-        samples cut short; and the number of `problems`.
+        samples cut short; and the number of `problems`. Its `.plot()` draws the curves.
 
     Examples
     --------
@@ -54,7 +55,8 @@ def curves(
     runs = for_each_run(validate(samples), Cells)
     if asked is not None:
         _require_depth(max(runs.values(), key=lambda cells: cells.depth.max()), asked.max())
-    return stack_runs({run: cells.with_mode(_run_curves(cells, measure, asked, level)) for run, cells in runs.items()})
+    tables = {run: cells.with_mode(_run_curves(cells, measure, asked, level)) for run, cells in runs.items()}
+    return plottable(stack_runs(tables))
 
 
 def _require_depth(cells: Cells, n: int) -> None:

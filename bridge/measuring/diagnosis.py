@@ -7,12 +7,13 @@ import pandas as pd
 
 from bridge.loading import validate
 from bridge.measuring.cells import Cells, budget_column, for_each_run, stack_notes, stack_runs
+from bridge.results import Result
 
 TELLING = 16
 
 
 @dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Result):
     """What `diagnose` found, with all the samples of each problem voting.
 
     Attributes

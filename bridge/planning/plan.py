@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,10 +18,11 @@ from bridge.measuring.cells import NO_BUDGET, Cells, for_each_run, stack_notes, 
 from bridge.measuring.curves import METRICS
 from bridge.planning.offers import Prices, Shop, by_cost, chance_of_reaching, frontier
 from bridge.planning.pilot import MOSTLY, next_pilot, still_thinking
+from bridge.results import Result
 
 
 @dataclass(frozen=True)
-class Plan:
+class Plan(Result):
     """What `plan` recommends. Every cost is for one problem.
 
     Attributes
@@ -48,6 +49,7 @@ class Plan:
 class _Goal:
     limits: dict[str, float]
     accuracy: float | None
+    within: float | None
     probability: float
     prices: Prices | None
     budget: arguments.Several | None
@@ -63,11 +65,13 @@ def plan(
     money: float | None = None,
     accuracy: float | None = None,
     probability: float = 0.5,
+    within: float | None = None,
     prices: Prices | None = None,
     budget: arguments.Several | None = None,
     max_n: int = 1024,
     metric: str = "majority",
     level: float = 0.9,
+    columns: Mapping[str, str] | None = None,
 ) -> Plan:
     """Find the most accurate (T, N) within a limit, or the cheapest that reaches an accuracy.
 
@@ -79,6 +83,8 @@ def plan(
         The most to spend on each problem, on average. Money needs `prices`.
     accuracy, probability
         The accuracy to reach, and how likely that must be. With a limit too, only settings within it are considered.
+    within
+        In place of an accuracy: take the cheapest setting that comes this close to the best one, such as 0.01.
     prices
         With these, "cheapest" is by money.
     budget
@@ -87,6 +93,8 @@ def plan(
         The most samples to consider.
     metric, level
         As in `forecast`.
+    columns
+        As in `read`, for a path.
 
     Examples
     --------
@@ -98,6 +106,7 @@ def plan(
     goal = _Goal(
         {column: arguments.number(name, limit) for column, (name, limit) in limits.items() if limit is not None},
         None if accuracy is None else arguments.share("accuracy", accuracy, up_to_one=True),
+        None if within is None else arguments.share("within", within),
         arguments.share("probability", probability),
         prices,
         budget,
@@ -106,7 +115,9 @@ def plan(
         arguments.share("level", level),
     )
     arguments.choice("metric", metric, METRICS)
-    if not goal.limits and accuracy is None:
+    if accuracy is not None and within is not None:
+        raise InputError("Give an `accuracy` to reach or a distance to come `within` of the best, not both.")
+    if not goal.limits and accuracy is None and within is None:
         raise InputError(
             "A plan needs a goal: `tokens` or `money` to spend on each problem, or an `accuracy` to reach."
         )
@@ -115,7 +126,7 @@ def plan(
 
     source = samples if isinstance(samples, str | Path) else None
     runs = for_each_run(
-        validate(read(samples) if isinstance(samples, str | Path) else samples),
+        validate(read(samples, columns=columns) if isinstance(samples, str | Path) else samples),
         lambda rows: _plan_run(Cells(rows), goal, source),
     )
     if len(units := {result.unit for result in runs.values()}) > 1:
@@ -176,7 +187,7 @@ def _affordable(offers: pd.DataFrame, limits: dict[str, float], unit: str) -> pd
 
 
 def _choose(offers: pd.DataFrame, front: pd.DataFrame, goal: _Goal) -> tuple[pd.DataFrame, list[str]]:
-    best = front.tail(1).reset_index(drop=True)
+    best = front[front["value"] >= front["value"].max() - (goal.within or 0)].head(1).reset_index(drop=True)
     if goal.accuracy is None:
         return best, []
     reaching = by_cost(offers[offers["probability"] >= goal.probability])

@@ -1,10 +1,8 @@
-"""Draw a chart as SVG for a page. Titles and legends stay outside it, so no label ever reaches matplotlib."""
+"""Line charts of accuracies and risks. Titles and legends are left to the page or sheet that holds them."""
 
-import io
-import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,69 +11,89 @@ from bridge.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure
 
-Mark = Literal["curve", "dashes", "dots", "stars", "rings"]
-INK, GRID = "#57606a", "#e6e9ed"
-_STYLES: dict[Mark, dict[str, Any]] = {
+Mark = Literal["curve", "line", "dashes", "points", "dots", "stars", "rings"]
+Scale = Literal["share", "linear", "log"]
+INK, GRID, DARK = "#57606a", "#e6e9ed", "#24292f"
+# Okabe and Ito's palette for colour-blind readers, without the yellow, which is faint on white.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", DARK)
+STYLES: dict[Mark, dict[str, Any]] = {
     "curve": {"marker": "o", "markersize": 4, "linewidth": 1.8},
+    "line": {"linewidth": 1.8},
     "dashes": {"linestyle": (0, (4, 3)), "linewidth": 1.4},
+    "points": {"marker": "o", "markersize": 5, "markeredgewidth": 0, "linestyle": "none", "zorder": 4},
     "dots": {"marker": "o", "markersize": 5.5, "linewidth": 0.8, "zorder": 4},
     "stars": {"marker": "*", "markersize": 12, "markeredgewidth": 0, "linestyle": "none", "zorder": 5},
     "rings": {"marker": "o", "markersize": 5.5, "markerfacecolor": "white", "linewidth": 1, "zorder": 3},
 }
+MOST_TICKS = 16  # With more places than this, round numbers label the axis better than the places themselves.
+
+
+class Tip(NamedTuple):
+    """What to say of the point (x, y) when it is hovered over."""
+
+    x: float
+    y: float
+    text: str
 
 
 @dataclass(frozen=True)
 class Series:
-    """Rows with `value` and the chart's x column. With `spread`, their `low` and `high` are drawn too."""
+    """Rows with `value` and the chart's x column. With `spread`, their `low` and `high` are drawn too.
+
+    A series without a `label` stays out of the legend, and `kind` then names it on hover.
+    So does a column `about`, for each row. A single row drawn as "dashes" is a level line across the chart.
+    """
 
     rows: pd.DataFrame
     mark: Mark
     colour: str
     label: str = ""
     spread: bool = False
+    kind: str = ""
 
 
 @dataclass(frozen=True)
 class Chart:
+    """Series against their column `x`, on a log axis if that spreads them more evenly.
+
+    `scale` is that of the values: "share" for per cents, and "linear" or "log" for risks and other numbers.
+    """
+
     title: str
     x: str
     x_label: str
     series: Sequence[Series]
-    limits: tuple[float, float]
+    limits: tuple[float, float] | None = None
+    y_label: str = ""
+    scale: Scale = "share"
 
-    def figure(self) -> "Figure":
-        from matplotlib.figure import Figure
-
-        figure = Figure(figsize=(5.4, 3.6))
-        axes = figure.add_axes((0.115, 0.165, 0.845, 0.8))
-        places = np.unique(np.concatenate([series.rows[self.x].to_numpy(float) for series in self.series]))
-        _lay_out_x(axes, places)
+    def draw(self, axes: "Axes") -> None:
+        _lay_out_x(axes, np.unique(np.concatenate([series.rows[self.x].to_numpy(float) for series in self.series])))
         for series in reversed(self.series):  # the first lies on top
             _draw(axes, series, series.rows[self.x].to_numpy(float))
-        axes.set_ylim(self.limits)
-        axes.locator_params(axis="y", nbins=7, steps=[1, 2, 5, 10])
-        axes.yaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6) + 0:g}%")
-        axes.set_xlabel(self.x_label, color=INK, labelpad=9, parse_math=False)
+        if self.scale == "log":
+            axes.set_yscale("log")
+        else:
+            axes.locator_params(axis="y", nbins=7, steps=[1, 2, 5, 10])
+        if self.scale == "share":
+            axes.yaxis.set_major_formatter(lambda share, _: f"{round(100 * share, 6) + 0:g}%")
+        if limits := self.limits or (limits_of(self.series) if self.scale == "share" else None):
+            axes.set_ylim(limits)
+        if self.scale == "log":
+            _label_log_y(axes)
         axes.grid(axis="y", color=GRID)
-        axes.set_axisbelow(True)
-        axes.tick_params(length=0, pad=7, colors=INK)
-        axes.spines[:].set_visible(False)
-        return figure
+        dress(axes, self.x_label, self.y_label)
 
-    def svg(self, name: str) -> str:
-        """An element that takes its size and font from the page. `name` keeps its ids apart from other charts'."""
-        import matplotlib.style
-
-        buffer = io.StringIO()
-        with matplotlib.style.context(["default", {"svg.fonttype": "none", "svg.hashsalt": name}]):
-            self.figure().savefig(buffer, format="svg", transparent=True)
-        drawing = buffer.getvalue()
-        drawing = drawing[drawing.index("<svg") :]
-        unwanted = r'<metadata>.*?</metadata>|<style.*?</style>|(?<=<g) id="[^"]*"|font[a-z-]*: [^;"]*;? ?'
-        drawing = re.sub(r' (width|height)="[\d.]+pt"', "", re.sub(unwanted, "", drawing, flags=re.DOTALL))
-        return re.sub(r"\s+", " ", drawing).replace("<svg", '<svg stroke-linejoin="round"', 1)
+    def tips(self) -> Iterator[Tip]:
+        form = ".1%" if self.scale == "share" else ".4g"
+        for series in self.series:
+            name = ", ".join(filter(None, [series.label, series.kind]))
+            for row in series.rows.dropna(subset="value").to_dict("records"):
+                ranged = pd.notna(row.get("low")) and series.spread
+                value = f"{row['value']:{form}}" + (f" ({row['low']:{form}} to {row['high']:{form}})" if ranged else "")
+                place = f"{self.x_label}: {row[self.x]:,.{0 if row[self.x] >= 1000 or row[self.x] % 1 == 0 else 2}f}"
+                yield Tip(row[self.x], row["value"], "\n".join(filter(None, [value, name, row.get("about"), place])))
 
 
 def limits_of(series: Sequence[Series]) -> tuple[float, float]:
@@ -89,21 +107,44 @@ def limits_of(series: Sequence[Series]) -> tuple[float, float]:
     return low - margin, high + margin
 
 
+def dress(axes: "Axes", x_label: str, y_label: str) -> None:
+    axes.set_xlabel(x_label, color=INK, labelpad=9, parse_math=False)
+    axes.set_ylabel(y_label, color=INK, labelpad=7, parse_math=False)
+    axes.set_axisbelow(True)
+    axes.tick_params(which="both", length=0, pad=7, colors=INK)
+    axes.spines[:].set_visible(False)
+
+
+def short(number: float) -> str:
+    """A tick's label, such as 0.25, 512 or 16k."""
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if size <= number < 1000 * size and round(number) % (size / 10) == 0:
+            return f"{number / size:g}{suffix}"
+    return f"{number:.0f}" if 1000 <= number < 1e6 else f"{number:.3g}"
+
+
+def label_x(axes: "Axes", places: Floats, position: Floats, labels: Sequence[str]) -> None:
+    """Label as many places as fit. `position` runs from 0 to 1 along the axis."""
+    kept = [len(places) - 1]
+    for index in reversed(range(len(places) - 1)):
+        if position[kept[-1]] - position[index] >= 0.03 + 0.016 * (len(labels[index]) + len(labels[kept[-1]])):
+            kept.append(index)
+    axes.set_xticks(places[kept], [labels[index] for index in kept])
+
+
 def _draw(axes: "Axes", series: Series, x: Floats) -> None:
     value = series.rows["value"].to_numpy(float)
     if series.mark == "dashes" and len(x) == 1:
-        axes.axhline(value[0], color=series.colour, **_STYLES["dashes"])
+        axes.axhline(value[0], color=series.colour, **STYLES["dashes"])
     else:
-        axes.plot(x, value, color=series.colour, clip_on=False, **_STYLES[series.mark])
-    if series.spread and series.mark == "curve" and len(x) > 1:
+        axes.plot(x, value, color=series.colour, **STYLES[series.mark])
+    if series.spread and series.mark in ("curve", "line", "dashes") and len(x) > 1:
         axes.fill_between(x, series.rows["low"], series.rows["high"], color=series.colour, alpha=0.13, linewidth=0)
     elif series.spread:
         axes.vlines(x, series.rows["low"], series.rows["high"], color=series.colour, alpha=0.3, linewidth=4)
 
 
 def _lay_out_x(axes: "Axes", places: Floats) -> None:
-    """Use the scale that spreads the measured places more evenly, and label as many of them as fit."""
-
     def spaced(values: Floats) -> Floats:
         return np.interp(values, [values[0], values[-1]], [0, 1])
 
@@ -111,11 +152,19 @@ def _lay_out_x(axes: "Axes", places: Floats) -> None:
     if len(places) > 2 and places[0] > 0 and np.diff(spaced(np.log(places))).max() < np.diff(position).max():
         axes.set_xscale("log")
         position = spaced(np.log(places))
-    labels = [f"{place / 1000:g}k" if place >= 1000 and place % 100 == 0 else f"{place:.0f}" for place in places]
-    kept = [len(places) - 1]
-    for index in reversed(range(len(places) - 1)):
-        if position[kept[-1]] - position[index] >= 0.03 + 0.016 * (len(labels[index]) + len(labels[kept[-1]])):
-            kept.append(index)
-    axes.set_xticks(places[kept], [labels[index] for index in kept])
+    if len(places) > MOST_TICKS and (axes.get_xscale() == "linear" or places[-1] >= 100 * places[0]):
+        axes.xaxis.set_major_formatter(lambda place, _: short(place))
+    else:
+        label_x(axes, places, position, [short(place) for place in places])
     axes.minorticks_off()
     axes.margins(x=0.04)
+
+
+def _label_log_y(axes: "Axes") -> None:
+    """Plain numbers, and more than the powers of ten where the range is narrow."""
+    from matplotlib.ticker import LogLocator
+
+    decades = np.ptp(np.log10(axes.get_ylim()))
+    axes.yaxis.set_major_locator(LogLocator(subs=(1,) if decades > 2.5 else (1, 2, 5) if decades > 0.8 else "all"))
+    axes.yaxis.set_major_formatter(lambda value, _: short(value))
+    axes.minorticks_off()

@@ -2,61 +2,164 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeVar
+from functools import cached_property
+from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
 import pandas as pd
 
 import bridge
+from bridge import arguments
 from bridge.errors import InputError
+from bridge.forecasting.backtest import papers_design
+from bridge.loading.runs import health
+from bridge.measuring.cells import Cells
 from bridge.reporting.runs import Run
+from bridge.reporting.stubborn import Stubborn, stubborn
+from bridge.twinning.twin import twin_of
 
-METHODS = ("auto", "algorithm3")
-REACH = 4  # forecasts go this many times past the samples drawn
-Result = TypeVar("Result")
+REACH = (2, 4)  # Forecasts go to these multiples of the samples drawn.
+NEARLY_BEST = 0.01  # Without a goal, the answer is the cheapest setting this close to the best.
+Asked = ParamSpec("Asked")
+Answer = TypeVar("Answer")
+
+
+@dataclass(frozen=True)
+class Goal:
+    """What the reader wants, as in `plan`."""
+
+    tokens: float | None = None
+    accuracy: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.tokens is not None:
+            arguments.number("tokens", self.tokens)
+        if self.accuracy is not None:
+            arguments.share("accuracy", self.accuracy, up_to_one=True)
 
 
 @dataclass(frozen=True)
 class Findings:
-    """Where a result could not be had, the reason stands in its place, as text."""
+    """Each is worked out when it is first asked for. Where one cannot be had, the reason stands in its place."""
 
     run: Run
-    metric: str  # what is forecast: the vote, or pass@N where there are no answers to vote on
-    curves: dict[str, pd.DataFrame]
-    greedy: pd.DataFrame | None
-    backtest: bridge.Backtest | str
-    forecasts: dict[str, bridge.Forecast | str]
+    level: float
+    goal: Goal = Goal()  # noqa: RUF009
+
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.run.samples)
+
+    @property
+    def metric(self) -> str:
+        """What is forecast: the vote, or pass@N where there are no answers to vote on."""
+        return "majority" if "answer" in self.run.samples else "pass"
+
+    @cached_property
+    def curves(self) -> dict[str, pd.DataFrame]:
+        metrics = dict.fromkeys([self.metric, "pass"])
+        return {metric: bridge.curves(self.run.samples, metric, level=self.level) for metric in metrics}
 
     @property
     def measured(self) -> pd.DataFrame:
         return self.curves[self.metric]
 
     @property
+    def budget(self) -> int | None:
+        """The budget that stands for the run: the longest of those that have the most samples."""
+        budget = self.measured.loc[self.measured["n"] == self.measured["n"].max(), "budget"].max()
+        return None if pd.isna(budget) else int(budget)
+
+    @cached_property
+    def greedy(self) -> pd.DataFrame | None:
+        return self.run.greedy and bridge.curves(self.run.greedy.samples, "pass", n=1, level=self.level)
+
+    @property
     def problem_counts(self) -> set[int]:
         """More than one where the budgets, or the baseline's, were not all sampled on as many problems."""
         return {*self.measured["problems"], *([] if self.greedy is None else self.greedy["problems"])}
 
+    @property
+    def furthest_n(self) -> int:
+        return 1 if self.cells.greedy else min(REACH[-1] * int(self.cells.depth.max()), arguments.LARGEST_N)
 
-def investigate(run: Run, level: float) -> Findings:
-    metrics = ["majority", "pass"] if "answer" in run.samples else ["pass"]
-    curves = {metric: bridge.curves(run.samples, metric=metric, level=level) for metric in metrics}
-    metric = metrics[0]
-    n = REACH * int(curves[metric]["n"].max())
-    hide = "corner" if curves[metric]["budget"].nunique() > 1 else "votes"
-    return Findings(
-        run,
-        metric,
-        curves,
-        greedy=bridge.curves(run.greedy.samples, metric="pass", n=1, level=level) if run.greedy else None,
-        backtest=_or_reason(bridge.backtest, run.samples, metric=metric, level=level, hide=hide, pilots=1),
-        forecasts={
-            method: _or_reason(bridge.forecast, run.samples, n=n, metric=metric, method=method, level=level)
-            for method in METHODS
-        },
-    )
+    @cached_property
+    def plan(self) -> bridge.Plan | str:
+        open_ended = self.goal == Goal()
+        return or_reason(
+            bridge.plan,
+            self.run.samples,
+            tokens=self.goal.tokens,
+            accuracy=self.goal.accuracy,
+            within=NEARLY_BEST if open_ended else None,
+            max_n=self.furthest_n if open_ended else max(self.furthest_n, 1024),
+            metric=self.metric,
+            level=self.level,
+        )
+
+    @cached_property
+    def forecasts(self) -> dict[str, bridge.Forecast | str]:
+        """The default method over the whole map, and the paper's for the most samples."""
+        ns = np.minimum(np.multiply(REACH, self.cells.depth.max()), self.furthest_n)
+        budgets = self.cells.budgets if len(self.cells.budgets) > 1 else None
+        if not isinstance(self.plan, str):
+            ns = np.r_[ns, arguments.doublings(self.plan.frontier["n"].max())[:-1]]
+            ns = np.r_[ns, self.plan.frontier["n"].max()] if self.plan.frontier["n"].max() > ns.max() else ns
+            if budgets is not None:
+                budgets = np.union1d(budgets, self.plan.frontier["budget"])
+        asked = {"auto": (np.union1d(self.measured["n"], ns), budgets), "algorithm3": (self.furthest_n, None)}
+        return {
+            method: or_reason(bridge.forecast, self.run.samples, n, budget, self.metric, method, self.level)
+            for method, (n, budget) in asked.items()
+        }
+
+    @cached_property
+    def surface(self) -> pd.DataFrame:
+        """What was measured, and in the cells beyond it, marked as `forecast`, what is expected."""
+        auto = self.forecasts["auto"]
+        tables = [self.measured.assign(forecast=False)]
+        tables += [] if isinstance(auto, str) else [auto.table.assign(forecast=True)]
+        return pd.concat(tables).drop_duplicates(["budget", "n"]).sort_values(["budget", "n"], ignore_index=True)
+
+    @cached_property
+    def backtest(self) -> bridge.Backtest | str:
+        design = papers_design(self.cells)
+        return or_reason(bridge.backtest, self.run.samples, self.metric, self.level, hide=design, pilots=1)
+
+    @cached_property
+    def twin(self) -> bridge.Twin | str:
+        return or_reason(twin_of, self.cells, None if isinstance(self.backtest, str) else self.backtest)
+
+    @cached_property
+    def health(self) -> tuple[pd.DataFrame, tuple[str, ...]]:
+        found = health(self.run.folder or self.run.samples)
+        return found.table, tuple(dict.fromkeys([*self.run.notices, *found.notes]))
+
+    @cached_property
+    def stubborn(self) -> Stubborn | None:
+        return stubborn(self.run, self.budget) if self.metric == "majority" else None
+
+    @cached_property
+    def by_budget(self) -> list[dict[str, Any]]:
+        """For each budget, the row of each curve at N = 1 and at the largest N, and each method's forecast."""
+
+        def last(rows: pd.DataFrame | None, budget: int | None) -> dict[Any, Any] | None:
+            return None if rows is None else next(reversed(at_budget(rows, budget).to_dict("records")), None)
+
+        tables = {"one": self.measured[self.measured["n"] == 1], "greedy": self.greedy, **self.curves}
+        for method, result in self.forecasts.items():
+            if not isinstance(result, str):
+                tables[method] = result.table[result.table["n"] == self.furthest_n]
+        budgets = [row["budget"] for row in self.measured.drop_duplicates("budget").to_dict("records")]
+        return [{"budget": budget, **{name: last(rows, budget) for name, rows in tables.items()}} for budget in budgets]
 
 
-def _or_reason(compute: Callable[..., Result], samples: pd.DataFrame, **options: object) -> Result | str:
+def at_budget(rows: pd.DataFrame, budget: int | None) -> pd.DataFrame:
+    return rows[rows["budget"].isna() if budget is None else rows["budget"].isin([budget])]
+
+
+def or_reason(compute: Callable[Asked, Answer], *values: Asked.args, **options: Asked.kwargs) -> Answer | str:
     try:
-        return compute(samples, **options)
+        return compute(*values, **options)
     except InputError as error:
         return str(error)

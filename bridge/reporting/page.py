@@ -1,31 +1,43 @@
 """Put the findings into one HTML file."""
 
+import base64
+import hashlib
 import itertools
+import shlex
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
+from markupsafe import Markup
 
+from bridge import arguments
 from bridge.errors import InputError
 from bridge.loading import expanded
-from bridge.reporting import figures, wording
-from bridge.reporting.findings import Findings, investigate
-from bridge.reporting.runs import Source, gather
+from bridge.reporting import figures, inline, sections, wording
+from bridge.reporting.exhibits import Exhibit
+from bridge.reporting.findings import NEARLY_BEST, Findings, Goal
+from bridge.reporting.runs import Settings, Source, gather
 
 SIGNATURE = b'<meta name="generator" content="ttc-bridge'
+TEMPLATES = Path(__file__).with_name("templates")
+MOST_TWINS = 4
 
 
 def report(
     *sources: Source,
     out: str | Path = "report.html",
+    tokens: float | None = None,
+    accuracy: float | None = None,
     title: str | None = None,
+    twin: bool = True,
     level: float = 0.9,
-    settings: Mapping[str, Mapping[str, Any]] | None = None,
+    columns: Mapping[str, str] | None = None,
+    settings: Settings | None = None,
+    exhibits: Sequence[Exhibit] = (),
 ) -> Path:
-    """Write one self-contained HTML page of curves, backtests and forecasts.
+    """Write one self-contained HTML page that says what to run, and shows why.
 
     Parameters
     ----------
@@ -34,12 +46,21 @@ def report(
         A greedy run is drawn as the baseline of the same model's sampled run on the same problems.
     out
         The file to write. An earlier report is replaced; any other file is left alone.
+    tokens, accuracy
+        The goal that the page's answer is for, as in `plan`. Without one, the answer is the cheapest setting within
+        one point of the best, among those with up to four times the samples and twice the budget.
     title
         The page's heading.
+    twin
+        Whether to fit a synthetic twin to each of the first four models.
     level
         The intervals' coverage.
+    columns
+        As in `read`, for every file among the sources.
     settings
         Settings to list, by run label. A run folder brings its own.
+    exhibits
+        More results to show, each under its own heading.
 
     Returns
     -------
@@ -53,8 +74,23 @@ def report(
     """
     if not sources:
         raise InputError("a report needs at least one table or run folder")
-    path = check_replaceable(out)
-    html = _render([investigate(run, level) for run in gather(sources, settings or {})], title, level)
+    path, goal, level = check_replaceable(out), Goal(tokens, accuracy), arguments.share("level", level)
+    findings = [Findings(run, level, goal) for run in gather(sources, settings or {}, columns)]
+    models = [found for found in findings if not found.run.simulated]
+    asked = {"tokens": tokens, "accuracy": accuracy, "level": None if level == 0.9 else level}
+    options = [f"--{name}={value:.15g}" for name, value in asked.items() if value is not None]
+    options += [f"--column={ours}={theirs}" for ours, theirs in (columns or {}).items()]
+    origins = {run.number: run.origin for found in findings for run in (found.run, found.run.greedy) if run}
+    html = _render(
+        findings=findings,
+        main=models or findings,
+        twinned=models[:MOST_TWINS] if twin else [],
+        exhibits=exhibits,
+        goal=goal,
+        title=title or "What test-time compute buys",
+        level=f"{100 * level:g}%",
+        command=shlex.join(["ttc", "report", *(origins[number] for number in sorted(origins)), *options]),
+    )
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent) as folder:
         draft = Path(folder, path.name)
@@ -75,11 +111,11 @@ def check_replaceable(out: str | Path) -> Path:
     return path
 
 
-def _render(findings: list[Findings], title: str | None, level: float) -> str:
+def _render(**content: Any) -> str:
     import jinja2
 
     environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
+        loader=jinja2.FileSystemLoader(TEMPLATES),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
@@ -91,30 +127,18 @@ def _render(findings: list[Findings], title: str | None, level: float) -> str:
         "number": wording.number,
         "sentence": wording.sentence,
         "setting": wording.setting,
-        "svg": lambda chart: chart.svg(f"chart {next(serial)}"),
+        "points": wording.points,
+        "cell": wording.cell,
+        "excerpt": wording.excerpt,
+        "svg": lambda chart: inline.svg(chart, f"chart {next(serial)}"),
     }
+    environment.globals |= {"figures": figures, "sections": sections, "wording": wording}
+    script = (TEMPLATES / "report.js").read_text(encoding="utf-8")
     return environment.get_template("report.html").render(
-        findings=findings,
-        title=title or "What test-time compute buys",
-        level=f"{100 * level:g}%",
+        **content,
         version=version("ttc-bridge"),
-        figures=figures,
-        wording=wording,
-        by_budget=_by_budget,
+        nearly_best=NEARLY_BEST,
+        script=Markup(script),
+        # The page's policy lets this script run, and no other.
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-
-
-def _by_budget(found: Findings) -> list[dict[str, Any]]:
-    """For each budget, the row of each curve at N = 1 and at the largest N, and each method's forecast."""
-
-    def last(rows: pd.DataFrame | None, budget: int | None) -> dict[Any, Any] | None:
-        return None if rows is None else next(reversed(figures.at_budget(rows, budget).to_dict("records")), None)
-
-    tables = {
-        "one": found.measured[found.measured["n"] == 1],
-        "greedy": found.greedy,
-        **found.curves,
-        **{method: result.table for method, result in found.forecasts.items() if not isinstance(result, str)},
-    }
-    budgets = [row["budget"] for row in found.measured.drop_duplicates("budget").to_dict("records")]
-    return [{"budget": budget, **{name: last(rows, budget) for name, rows in tables.items()}} for budget in budgets]

@@ -1,5 +1,6 @@
 """Split a report's sources into runs, and give each sampled run its greedy baseline."""
 
+import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -8,11 +9,14 @@ from typing import Any
 
 import pandas as pd
 
+import bridge
 from bridge import loading
 from bridge.errors import InputError
-from bridge.measuring.cells import mode_of
+from bridge.loading.runs import reproducing_command
+from bridge.measuring.cells import is_greedy, mode_of
 
 Source = str | Path | pd.DataFrame
+Settings = Mapping[str, Mapping[str, Any]]
 _DEFINING = {"model", "template"}
 
 
@@ -23,6 +27,8 @@ class Run:
     settings: Mapping[str, Any]
     origin: str  # its source's name
     number: int  # and place among the sources
+    folder: Path | None = None  # if the source is a run folder
+    notices: tuple[str, ...] = ()  # what reading the source had to decide
     greedy: "Run | None" = None
 
     @property
@@ -35,13 +41,16 @@ class Run:
 
     @property
     def is_greedy(self) -> bool:
-        cold = "temperature" in self.samples and self.samples["temperature"].eq(0).all()
-        return bool(cold) or "greedy" in _parts(self.label)
+        return is_greedy(self.samples) or "greedy" in _parts(self.label)
+
+    @property
+    def command(self) -> str | None:
+        return reproducing_command(self.folder) if self.folder else None
 
 
-def gather(sources: Iterable[Source], settings: Mapping[str, Mapping[str, Any]]) -> list[Run]:
+def gather(sources: Iterable[Source], settings: Settings, columns: Mapping[str, str] | None = None) -> list[Run]:
     """Every run of every source, real models first. A greedy run that is no other's baseline stands alone."""
-    runs = [run for number, source in enumerate(sources, start=1) for run in _split(source, number, settings)]
+    runs = [run for number, source in enumerate(sources, start=1) for run in _split(source, number, settings, columns)]
     baselines = [run for run in runs if run.is_greedy]
     sampled = [run for run in runs if run not in baselines]
     served = {baseline: _served(baseline, sampled) for baseline in baselines}
@@ -54,16 +63,25 @@ def gather(sources: Iterable[Source], settings: Mapping[str, Mapping[str, Any]])
     return sorted(paired, key=lambda run: run.simulated)
 
 
-def _split(source: Source, number: int, settings: Mapping[str, Mapping[str, Any]]) -> Iterator[Run]:
-    if isinstance(source, pd.DataFrame):
-        table, stored, name = loading.validate(source), {}, f"Table {number}"
-    else:
-        table, stored, name = loading.read(source), loading.read_settings(source), Path(source).resolve().name
-        if loading.is_accuracy_table(table):
-            raise InputError(f"{source} is a table of accuracies, and a report needs samples; try `ttc forecast`")
+def _split(source: Source, number: int, settings: Settings, columns: Mapping[str, str] | None) -> Iterator[Run]:
+    with warnings.catch_warnings(record=True, category=bridge.InputWarning, action="always") as caught:
+        if isinstance(source, pd.DataFrame):
+            table, stored, name = loading.validate(source), {}, f"Table {number}"
+        else:
+            table, stored = loading.read(source, columns=columns), loading.read_settings(source)
+            name = Path(source).resolve().name
+    if loading.is_accuracy_table(table):
+        raise InputError(f"{source} is a table of accuracies, and a report needs samples; try `ttc forecast`")
+    for warning in caught:
+        warnings.warn(warning.message, stacklevel=1)
+    folder = loading.expanded(source) if stored and not isinstance(source, pd.DataFrame) else None
+    # A page is passed on, so it names a source and not the place where it lies.
+    notices = [str(one.message) for one in caught if one.category is bridge.InputWarning]
+    if not isinstance(source, pd.DataFrame):
+        notices = [notice.replace(str(loading.expanded(source)), name) for notice in notices]
     for label, rows in table.groupby("run", sort=False) if "run" in table else [(name, table)]:
         samples = loading.validate(rows.drop(columns="run", errors="ignore"))
-        yield Run(str(label), samples, settings.get(str(label), stored), name, number)
+        yield Run(str(label), samples, settings.get(str(label), stored), name, number, folder, tuple(notices))
 
 
 def _served(greedy: Run, sampled: list[Run]) -> list[Run]:

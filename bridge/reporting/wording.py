@@ -14,6 +14,7 @@ MODES = {
     "forced": "The reasoning is cut off after T tokens, and the model must answer. Every budget is a cut of one chain.",
     "steps": "T is a number of reasoning steps of a one-layer transformer that solves a regression in context.",
 }
+EXCERPT = 1000  # characters
 
 
 def unit(mode: str | None) -> str:
@@ -22,6 +23,29 @@ def unit(mode: str | None) -> str:
 
 def percent(share: Any) -> str:
     return "\N{EN DASH}" if pd.isna(share) else f"{share:.1%}"
+
+
+def points(difference: float) -> str:
+    return f"{100 * difference:+.1f}".replace("-", "\N{MINUS SIGN}")
+
+
+def cell(value: Any) -> str:
+    """Anything that a table holds."""
+    if pd.isna(value):
+        return "\N{EN DASH}"
+    return (
+        f"{value:.3g}"
+        if isinstance(value, float) and abs(value) < 1000
+        else str(value)
+        if isinstance(value, str)
+        else f"{value:,.0f}"
+    )
+
+
+def excerpt(text: str) -> str:
+    """The start and the end of a long text, since a reply's answer comes last."""
+    left_out = len(text) - 2 * EXCERPT
+    return text if left_out < 100 else f"{text[:EXCERPT]}\n\n[{left_out:,} characters left out]\n\n{text[-EXCERPT:]}"
 
 
 def number(value: Any) -> str:

@@ -1,0 +1,54 @@
+"""Which charts and comparisons each section of the report has."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import bridge
+from bridge.reporting import figures
+from bridge.reporting.charts import Chart
+from bridge.reporting.findings import Findings, at_budget, or_reason
+from bridge.reporting.sheets import Panel
+from bridge.reporting.wording import METRICS
+
+
+def curves(found: Findings) -> list[Chart]:
+    """Accuracy against N at one budget, and against T for several N: the paper's Figure 1."""
+    budget, greedy = found.budget, found.greedy
+    tables = found.curves | {found.metric: found.surface}
+    in_n = figures.against_samples(
+        "Accuracy against samples" + ("" if budget is None else f", at T = {budget:,}"),
+        {METRICS[metric]: at_budget(rows, budget) for metric, rows in tables.items()},
+        None if greedy is None else at_budget(greedy, budget),
+    )
+    if found.measured["budget"].nunique() <= 1:
+        return [in_n]
+    voted = found.measured["n"].max() > 1
+    title = f"{METRICS[found.metric] if voted else 'Accuracy'} against budget"
+    in_t = figures.against_budget(title, found.surface, None if greedy is None else greedy.dropna(subset="budget"))
+    return [in_n, in_t] if voted else [in_t]
+
+
+def costs(found: Findings) -> list[Panel]:
+    plan = None if isinstance(found.plan, str) else found.plan
+    panels: list[Panel] = [figures.accuracy_map(found.surface, plan)] if found.surface["budget"].nunique() > 1 else []
+    if plan:
+        panels.append(figures.frontiers({"Cost frontier": (plan.frontier, plan.choice)}, plan.unit))
+    return panels
+
+
+def side_by_side(findings: Sequence[Findings]) -> list[Chart]:
+    """Runs go by their numbers, since labels are too long for a legend."""
+    named = {f"Run {number}": found for number, found in enumerate(findings, start=1)}
+    rows = {f"{name}, {METRICS[one.metric].lower()}": at_budget(one.surface, one.budget) for name, one in named.items()}
+    charts = [figures.against_samples("Accuracy against samples, at each run's longest budget", rows)]
+    plans = {name: found.plan for name, found in named.items() if not isinstance(found.plan, str)}
+    if len(units := {plan.unit for plan in plans.values()}) == 1:
+        charts.append(figures.frontiers({name: (one.frontier, one.choice) for name, one in plans.items()}, units.pop()))
+    return charts
+
+
+def paired(first: Findings, other: Findings) -> dict[Any, Any] | str:
+    """The difference on shared problems, at the longest shared budget with the most samples."""
+    metric = first.metric if first.metric == other.metric else "pass"
+    table = or_reason(bridge.compare, first.run.samples, other.run.samples, metric=metric, level=first.level)
+    return table if isinstance(table, str) else table.to_dict("records")[-1] | {"metric": metric}

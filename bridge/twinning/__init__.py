@@ -1,0 +1,1 @@
+"""The synthetic twin: the simulation that behaves most like a run, and where the two part."""
