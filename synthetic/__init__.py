@@ -6,8 +6,9 @@ binary         Their second case: sparse 0/1 coefficients and votes. Results are
 pretraining    Wu et al. (2023): how a layer comes to take a gradient step, and how many tasks that needs.
 """
 
-from synthetic.binary import Binary, exact, simulate
-from synthetic.continuous import Continuous, risks
+from synthetic.binary import Binary, bounds, exact, gaps, simulate
+from synthetic.continuous import Continuous, rates, risks
 from synthetic.errors import SimulationError
+from synthetic.tracing import trace
 
-__all__ = ["Binary", "Continuous", "SimulationError", "exact", "risks", "simulate"]
+__all__ = ["Binary", "Continuous", "SimulationError", "bounds", "exact", "gaps", "rates", "risks", "simulate", "trace"]

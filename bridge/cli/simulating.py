@@ -1,50 +1,145 @@
 """Commands that simulate the paper's two cases."""
 
+import pkgutil
+import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import Option, Typer
+from typer import Context, Option, Typer
 
 from bridge.cli import options
-from bridge.cli.printing import note
+from bridge.cli.printing import note, show
+from bridge.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from synthetic.theorems import Theorems
 
 commands = Typer()
+
+Out = Annotated[Path | None, Option(metavar="FILE", help="Write the table to a new .parquet, .csv, .tsv or .jsonl.")]
+Examples = Annotated[int | None, Option(help="Examples in the prompt (the paper's n).")]
+Dim = Annotated[int | None, Option(help="The dimension d.")]
+StepSize = Annotated[float | None, Option(help="The size of a gradient step.")]
+LabelNoise = Annotated[float | None, Option(help="The standard deviation of the labels' noise.")]
+Steps = Annotated[str | None, Option(metavar="T,T,...", help="Numbers of reasoning steps.")]
+Tasks = Annotated[int | None, Option(help="Random tasks, which stand for problems.")]
+Seed = Annotated[int | None, Option(help="Seeds the tasks and the samples.")]
 
 
 @commands.command()
 def binary(
-    out: Annotated[Path, Option(metavar="FILE", help="A new .parquet, .csv, .tsv or .jsonl file.")],
-    examples: Annotated[int | None, Option(help="Examples in the prompt (the paper's n).")] = None,
-    dim: Annotated[int | None, Option(help="The dimension d.")] = None,
+    context: Context,
+    table: Annotated[
+        Literal["samples", "exact", "gaps", "bounds", "fits", "trace"],
+        Option(
+            help="The sampled answers; the exact chance of each; the truth's lead on its rival; section 5's bounds "
+            "beside measured values; appendix A's curves; or one path through the literal attention layer."
+        ),
+    ] = "samples",
+    out: Out = None,
+    examples: Examples = None,
+    dim: Dim = None,
     sparsity: Annotated[int | None, Option(help="Ones in the true coefficients (k).")] = None,
-    step_size: Annotated[float | None, Option(help="The size of a gradient step.")] = None,
-    label_noise: Annotated[float | None, Option(help="The labels' standard deviation.")] = None,
-    budgets: Annotated[str | None, Option(metavar="T,T,...", help="Numbers of reasoning steps.")] = None,
-    tasks: Annotated[int | None, Option(help="Random tasks, which stand for problems.")] = None,
+    step_size: StepSize = None,
+    label_noise: LabelNoise = None,
+    budgets: Steps = None,
+    tasks: Tasks = None,
     n: options.Samples = None,
-    seed: Annotated[int | None, Option(help="Seeds the tasks and the samples.")] = None,
+    seed: Seed = None,
     greedy: Annotated[bool, Option("--greedy", help="Decode greedily, on the same tasks.")] = False,
+    as_json: options.Json = False,
 ) -> None:
-    """Sparse binary coefficients, decoded by sampling (Algorithm 2).
+    """Sparse binary coefficients, decoded by sampling (Algorithm 2). Defaults are those of the paper's Figure 1.
 
     Example: `ttc simulate binary --examples 1 --dim 10 --step-size 1 --budgets 5,100 --n 64 --out sim.parquet`
     """
+    import bridge
     import synthetic
-    from bridge.loading import check_writable, write
 
-    given = options.settings(
-        examples=examples,
-        dim=dim,
-        sparsity=sparsity,
-        step_size=step_size,
-        label_noise=label_noise,
-        budgets=budgets,
-        tasks=tasks,
-        n=n,
-        seed=seed,
-        greedy=greedy,
-    )
-    check_writable(out)
-    table = synthetic.simulate(synthetic.Binary(**given))
-    write(table, out)
-    note(f"{len(table):,} samples are in {out}")
+    if table in ("samples", "exact", "gaps") and not (out or as_json):
+        raise InputError("this table has rows for every task, so name a file with --out, or ask for --json")
+    settings = synthetic.Binary(**_given(context, synthetic.Binary.model_fields, out))
+    if table == "fits":
+        _deliver(bridge.AppendixA.fit(bridge.curves(synthetic.simulate(settings))).table, out, as_json)
+    elif table == "samples":
+        _deliver(synthetic.simulate(settings), out, as_json, rows="samples")
+    else:
+        _deliver(getattr(synthetic, table)(settings), out, as_json)
+
+
+@commands.command()
+def continuous(
+    context: Context,
+    table: Annotated[
+        Literal["risks", "rates", "trace"],
+        Option(help="Simulated and exact risks; the theorems' rates; or one path through the literal attention layer."),
+    ] = "risks",
+    out: Out = None,
+    examples: Examples = None,
+    dim: Dim = None,
+    spectrum: Annotated[
+        str | None, Option(help="H's eigenvalues: identity, power:A, exponential:B, uniform:S, or d numbers.")
+    ] = None,
+    signal: Annotated[float | None, Option(help="The true coefficients' standard deviation (omega).")] = None,
+    step_size: StepSize = None,
+    label_noise: LabelNoise = None,
+    noise: Annotated[str, Option(help="constant, linear, or MODULE:FUNCTION of (xi, w).")] = "constant",
+    noise_variance: Annotated[
+        float | None, Option(help="Sigma squared. Default: 1/(d+1) for linear noise, else 4 x the step squared.")
+    ] = None,
+    reward: Annotated[str, Option(help="For best-of-N: oracle, fit, or MODULE:FUNCTION of (paths, task).")] = "oracle",
+    budgets: Steps = None,
+    tasks: Tasks = None,
+    n: options.Samples = None,
+    seed: Seed = None,
+    as_json: options.Json = False,
+    quiet: options.Quiet = False,
+) -> None:
+    """Gaussian coefficients and noisy descent (Algorithm 1): the risk of descent, the ensemble and best-of-N.
+
+    Example: `ttc simulate continuous --noise linear --spectrum power:2 --step-size 0.5 --budgets 100,1000 --n 8`
+    """
+    import synthetic
+
+    given = _given(context, synthetic.Continuous.model_fields, out)
+    settings = synthetic.Continuous(**given | {"noise": _function(noise)})
+    if table == "risks":
+        _deliver(synthetic.risks(settings, reward=_function(reward), progress=not quiet), out, as_json)
+    else:
+        _deliver(getattr(synthetic, table)(settings), out, as_json)
+
+
+def _given(context: Context, fields: dict[str, Any], out: Path | None) -> dict[str, Any]:
+    """The options that are settings. A file that cannot be written is refused here, before the work."""
+    from bridge.loading import check_writable
+
+    if out:
+        check_writable(out)
+    return options.settings(**{name: context.params[name] for name in fields})
+
+
+def _function(name: str) -> Any:
+    """The function that MODULE:FUNCTION names, from this folder or an installed package. Other text stays as it is."""
+    if ":" not in name:
+        return name
+    sys.path.append(str(Path.cwd()))
+    try:
+        return pkgutil.resolve_name(name)
+    except (ImportError, AttributeError, SyntaxError, ValueError) as error:
+        raise InputError(f"cannot load {name}: {error}") from error
+
+
+def _deliver(result: "pd.DataFrame | Theorems", out: Path | None, as_json: bool, rows: str = "rows") -> None:
+    from bridge.loading import write
+    from synthetic.theorems import Theorems
+
+    table, notes = (result.table, result.notes) if isinstance(result, Theorems) else (result, ())
+    if out:
+        write(table, out)
+        note(f"{len(table):,} {rows} are in {out}")
+    if as_json or not out:
+        show(table, as_json=as_json)
+    for message in notes:
+        note(f"Note: {message}")

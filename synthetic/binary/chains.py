@@ -1,35 +1,31 @@
-"""Two ways to draw chains with the same distribution: step by step, or from budget to budget in one jump."""
+"""Three ways to draw chains with the same distribution, of which the cheapest is used.
 
-from collections.abc import Iterator
+`walk` computes each step's odds, `hop` looks them up, and `jump` goes from budget to budget in one draw.
+"""
+
+import math
+from collections.abc import Callable, Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from synthetic.arrays import Floats, Indices
 from synthetic.binary import markov
 from synthetic.binary.decoding import decode
+from synthetic.binary.hopping import hop, search
 from synthetic.binary.settings import Binary
-from synthetic.binary.tasks import Descent, Tasks, draw_tasks
-
-# Numbers in an array that every step touches, so that it stays in the cache; and in one that is only looked up.
-CHUNK = 1 << 18
-STORED = 1 << 20
+from synthetic.binary.tasks import CHUNK, STORED, Descent, Tasks, batches
 
 
-def batches(settings: Binary, cells: int) -> Iterator[Tasks]:
-    """The tasks, in batches small enough for work that needs `cells` numbers for each."""
-    stored = settings.dim * max(settings.examples, settings.dim)
-    return draw_tasks(settings, max(1, min(CHUNK // cells, STORED // stored)))
-
-
-def draw_chains(settings: Binary) -> tuple[Indices, Indices]:
+def draw_chains(settings: Binary) -> tuple[Indices, NDArray[np.int16]]:
     """The true entries, (sparsity, task), and the entries of every chain, (sparsity, task, budget, sample)."""
     rng = np.random.default_rng([settings.seed, 1])
-    draw, cells = (jump, markov.cells(settings)) if _jumping_is_cheaper(settings) else (walk, settings.dim * settings.n)
+    _, draw, cells = min(_ways(settings), key=lambda way: way[0])
     truths, answers = [], []
     for tasks in batches(settings, cells):
         truths.append(tasks.truth)
         cuts = draw(tasks, settings, rng).reshape(len(settings.budgets), settings.sparsity, len(tasks), settings.n)
-        answers.append(cuts.transpose(1, 2, 0, 3))
+        answers.append(cuts.transpose(1, 2, 0, 3).astype(np.int16, order="C"))
     return np.concatenate(truths, axis=1), np.concatenate(answers, axis=1)
 
 
@@ -56,28 +52,29 @@ def jump(tasks: Tasks, settings: Binary, rng: np.random.Generator) -> Indices:
     cuts = [_draw(markov.advance(first, matrices, settings.budgets[0] - 1), task, rng)]
     for steps in np.diff(settings.budgets):
         cuts.append(_draw(np.linalg.matrix_power(matrices, steps), task * states.shape[1] + cuts[-1], rng))
-    return states[:, np.array(cuts)].swapaxes(0, 1)
+    return states.take(cuts, axis=1).swapaxes(0, 1)
 
 
 def _draw(distributions: Floats, rows: Indices, rng: np.random.Generator) -> Indices:
-    """One state from each of the given rows, by a binary search in all of them at once."""
-    remaining = distributions.shape[-1]
-    running, start = distributions.cumsum(axis=-1).ravel(), rows * remaining
-    target = rng.random(len(rows)) * running[start + remaining - 1]
-    found: Indices = start.copy()
-    while remaining > 1:
-        half = remaining // 2
-        found += half * (running[found + (half - 1)] <= target)
-        remaining -= half
-    found -= start
-    return found
+    """One state from each of the given rows."""
+    count = distributions.shape[-1]
+    running, start = distributions.cumsum(axis=-1).ravel(), rows * count
+    targets = rng.random(len(rows)) * running[count - 1 :].take(start)
+    return search(running, start, targets, count=count, stride=1) - start
 
 
-def _jumping_is_cheaper(settings: Binary) -> bool:
-    """Compare the work for each task, in passes over one number. A matrix product does about 100 in that time."""
-    states = markov.widest(settings)
-    if states > markov.MAX_STATES:
-        return False
-    products = 1.5 * np.log2(np.diff((0, *settings.budgets))).sum()
-    jumping = 2 * markov.cells(settings) + len(settings.budgets) * states**2 + products * states**3 / 100
-    return bool(jumping < settings.n * settings.budgets[-1] * settings.sparsity * settings.dim)
+def _ways(settings: Binary) -> Iterator[tuple[float, Callable[..., Indices], int]]:
+    """Each possible way, after its work for one task, and before the numbers that it needs for one.
+
+    Work is counted in passes over one number. A matrix product does about 20 multiplications in that time.
+    """
+    dim, sparsity = settings.dim, settings.sparsity
+    picks = settings.n * settings.budgets[-1] * sparsity
+    yield picks * (3 * dim + 10), walk, dim * settings.n
+    if not settings.greedy and dim ** (sparsity + 1) <= STORED:
+        table = math.comb(dim, sparsity) * dim
+        yield 5 * table + picks * (3 * math.log2(dim) + 8), hop, max(table // 3, 32 * settings.n)
+    if (states := markov.widest(settings)) <= markov.MAX_STATES:
+        products, cells = 1.5 * np.log2(np.diff((0, *settings.budgets))).sum(), markov.cells(settings)
+        work = 10 * cells + 4 * len(settings.budgets) * states**2 + products * states**3 / 20
+        yield work, jump, max(cells, 16 * settings.n)

@@ -1,6 +1,7 @@
 """Reasoning as a Markov chain on the C(dim, sparsity) possible answers, where those are few."""
 
 import math
+from collections.abc import Iterator
 from functools import cache
 from itertools import combinations
 
@@ -9,7 +10,8 @@ import numpy as np
 from synthetic.arrays import Floats, Indices
 from synthetic.binary.decoding import odds
 from synthetic.binary.settings import Binary
-from synthetic.binary.tasks import Descent, Tasks
+from synthetic.binary.tasks import Descent, Tasks, batches
+from synthetic.errors import SimulationError
 
 MAX_STATES = 1000
 
@@ -17,6 +19,14 @@ MAX_STATES = 1000
 def widest(settings: Binary) -> int:
     """The most sets of entries at any stage of picking: C(dim, sparsity), unless sparsity is over half of dim."""
     return math.comb(settings.dim, min(settings.sparsity, settings.dim // 2))
+
+
+def require_few_states(settings: Binary) -> None:
+    if widest(settings) > MAX_STATES:
+        raise SimulationError(
+            f"Picking {settings.sparsity} of {settings.dim} entries passes through more than "
+            f"{MAX_STATES:,} states, which is too many for exact results. Lower dim or sparsity."
+        )
 
 
 def cells(settings: Binary) -> int:
@@ -31,14 +41,27 @@ def subsets(dim: int, size: int) -> Indices:
     return np.array(list(combinations(range(dim), size)), dtype=np.intp).T
 
 
+def distributions(settings: Binary) -> Iterator[tuple[Indices, Floats]]:
+    """For each batch of tasks, the true state, (task,), and the chance of every state, (task, budget, state)."""
+    for tasks in batches(settings, cells(settings)):
+        distribution, matrices = transitions(tasks, settings)
+        cuts = []
+        for steps in np.diff((1, *settings.budgets)).tolist():
+            distribution = advance(distribution, matrices, steps)
+            cuts.append(distribution)
+        yield true_state(tasks, settings), np.concatenate(cuts, axis=1)
+
+
+def true_state(tasks: Tasks, settings: Binary) -> Indices:
+    return (tasks.truth[:, :, None] == subsets(settings.dim, settings.sparsity)[:, None]).all(axis=0).argmax(axis=1)
+
+
 def transitions(tasks: Tasks, settings: Binary) -> tuple[Floats, Floats]:
     """The distribution after the first step, (task, 1, state), and the transition matrices, (task, state, state)."""
-    descent, task = Descent(tasks, settings.step_size), np.arange(len(tasks))
-    states = subsets(settings.dim, settings.sparsity)
-    count = states.shape[1]
-    first = _next_state(descent(task, np.empty((0, len(task)), dtype=np.intp)), settings)
-    later = _next_state(descent(task.repeat(count), np.tile(states, len(task))), settings)
-    return first[:, None, :], later.reshape(-1, count, count)
+    output = Descent(tasks, settings.step_size).from_each(subsets(settings.dim, settings.sparsity))
+    chances = _next_state(output, settings)
+    chances = chances.reshape(len(tasks), -1, chances.shape[-1])
+    return chances[:, -1:], chances[:, :-1]
 
 
 def advance(distribution: Floats, matrices: Floats, steps: int) -> Floats:

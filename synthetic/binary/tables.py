@@ -1,15 +1,20 @@
 """Sampled and exact results, as tables."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from synthetic.arrays import Indices
 from synthetic.binary import markov
-from synthetic.binary.chains import batches, draw_chains
+from synthetic.binary.chains import draw_chains
 from synthetic.binary.settings import MAX_ROWS, Binary
 from synthetic.errors import SimulationError
+from synthetic.threads import one_thread
 
 
+@one_thread()
 def simulate(settings: Binary) -> pd.DataFrame:
     """Sample `settings.n` reasoning chains for each task, and read each chain at every budget.
 
@@ -27,21 +32,22 @@ def simulate(settings: Binary) -> pd.DataFrame:
     if settings.greedy:
         settings = settings.model_copy(update={"n": 1})
     truth, ones = draw_chains(settings)
-    names = _names(np.concatenate([truth, ones.reshape(settings.sparsity, -1)], axis=1))
-    table = _grid(settings, settings.n)
-    answer, gold = names[settings.tasks :], names[: settings.tasks].repeat(len(settings.budgets) * settings.n)
-    same = np.zeros(len(table), dtype=np.int8)
-    return table.assign(
-        sample=np.tile(np.arange(settings.n), len(table) // settings.n),
-        answer=answer,
-        correct=answer.codes == gold.codes,
-        gold=gold,
-        tokens=table["budget"],
-        mode=pd.Categorical.from_codes(same, pd.Index(["steps"])),
-        run=pd.Categorical.from_codes(same, pd.Index(["greedy" if settings.greedy else "sampled"])),
-    )
+    codes, names = _numbered(np.concatenate([truth, ones.reshape(settings.sparsity, -1)], axis=1, dtype=ones.dtype))
+    answer, gold = codes[settings.tasks :], codes[: settings.tasks].repeat(len(settings.budgets) * settings.n)
+    keys, same = grid(settings, settings.n), np.zeros(len(answer), dtype=np.int8)
+    columns = {
+        "sample": np.tile(np.arange(settings.n), len(answer) // settings.n),
+        "answer": _labels(answer, names),
+        "correct": answer == gold,
+        "gold": _labels(gold, names),
+        "tokens": keys["budget"].copy(),
+        "mode": _labels(same, ["steps"]),
+        "run": _labels(same, ["greedy" if settings.greedy else "sampled"]),
+    }
+    return pd.DataFrame(keys | columns, copy=False)
 
 
+@one_thread()
 def exact(settings: Binary) -> pd.DataFrame:
     """The exact distribution of one chain's answer, for the very tasks that `simulate` draws with these settings.
 
@@ -52,7 +58,7 @@ def exact(settings: Binary) -> pd.DataFrame:
 
     Raises
     ------
-    ValueError
+    SimulationError
         If there are more than 1,000 possible answers, or the table would have more than 20 million rows.
 
     Examples
@@ -60,45 +66,46 @@ def exact(settings: Binary) -> pd.DataFrame:
     >>> exact(Binary(dim=5, budgets=(3,), tasks=2))["probability"].sum().round(9).item()
     2.0
     """
-    if markov.widest(settings) > markov.MAX_STATES:
-        raise SimulationError(
-            f"Picking {settings.sparsity} of {settings.dim} entries passes through more than "
-            f"{markov.MAX_STATES:,} states, which is too many for exact results. Lower dim or sparsity."
-        )
+    markov.require_few_states(settings)
     states = markov.subsets(settings.dim, settings.sparsity)
     count = states.shape[1]
     if (rows := settings.tasks * len(settings.budgets) * count) > MAX_ROWS:
         raise SimulationError(f"tasks x budgets x answers is {rows:,} rows; the limit is {MAX_ROWS:,}.")
-    correct, probability = [], []
-    for tasks in batches(settings, markov.cells(settings)):
-        distribution, matrices = markov.transitions(tasks, settings)
-        cuts = []
-        for steps in np.diff((1, *settings.budgets)).tolist():
-            distribution = markov.advance(distribution, matrices, steps)
-            cuts.append(distribution)
-        probability.append(np.concatenate(cuts, axis=1).ravel())
-        is_truth = (tasks.truth[:, :, None] == states[:, None, :]).all(axis=0)
-        correct.append(is_truth.repeat(len(settings.budgets), axis=0).ravel())
-    return _grid(settings, count).assign(
-        answer=_names(states)[np.tile(np.arange(count), rows // count)],
-        correct=np.concatenate(correct),
-        probability=np.concatenate(probability),
-    )
+    truth, chances = zip(*markov.distributions(settings), strict=True)
+    codes, names = _numbered(states)
+    columns = {
+        "answer": _labels(np.tile(codes, rows // count), names),
+        "correct": (np.concatenate(truth)[:, None] == np.arange(count)).repeat(len(settings.budgets), axis=0).ravel(),
+        "probability": np.concatenate(chances).ravel(),
+    }
+    return pd.DataFrame(grid(settings, count) | columns, copy=False)
 
 
-def _grid(settings: Binary, rows_each: int) -> pd.DataFrame:
+def grid(settings: Binary, rows_each: int) -> dict[str, Any]:
     """The columns problem and budget, with `rows_each` rows for each pair."""
     problems = pd.Categorical([f"task-{task}" for task in range(settings.tasks)])
-    budgets = np.tile(np.repeat(settings.budgets, rows_each), settings.tasks)
-    return pd.DataFrame({"problem": problems.repeat(len(settings.budgets) * rows_each), "budget": budgets}, copy=False)
+    return {
+        "problem": problems.repeat(len(settings.budgets) * rows_each),
+        "budget": np.tile(np.repeat(settings.budgets, rows_each), settings.tasks),
+    }
 
 
-def _names(ones: Indices) -> "pd.Categorical[str]":
-    """Name each column of sorted entries, writing the text once for each distinct column."""
-    codes = np.zeros(ones.shape[1], dtype=np.intp)
-    for entries in ones:
-        codes, distinct = pd.factorize(codes * (entries.max() + 1) + entries)
-    example = np.empty(len(distinct), dtype=np.intp)
-    example[codes] = np.arange(len(codes))
-    names = ["{" + ", ".join(map(str, entries)) + "}" for entries in ones[:, example].T.tolist()]
-    return pd.Categorical.from_codes(codes, pd.Index(names))
+def _labels(codes: NDArray[np.integer[Any]], names: list[str]) -> "pd.Categorical[str]":
+    return pd.Categorical.from_codes(codes, pd.Index(names), validate=False)
+
+
+def _numbered(ones: NDArray[np.integer[Any]]) -> tuple[NDArray[np.integer[Any]], list[str]]:
+    """Number the distinct columns of sorted entries, and name each once."""
+    codes, distinct = pd.factorize(ones[0]) if len(ones) > 1 else _compact(ones[0])
+    sets, base = distinct[:, None], int(ones.max()) + 1
+    for entries in ones[1:]:
+        codes, distinct = pd.factorize(codes * base + entries)
+        sets = np.column_stack([sets[distinct // base], distinct % base])
+    return codes, ["{" + ", ".join(map(str, entries)) + "}" for entries in sets.tolist()]
+
+
+def _compact(entries: NDArray[np.integer[Any]]) -> tuple[NDArray[np.integer[Any]], Indices]:
+    """`pd.factorize` for small numbers, several times faster."""
+    used = np.zeros(int(entries.max()) + 1, dtype=bool)
+    used[entries] = True
+    return entries if used.all() else (used.cumsum(dtype=entries.dtype) - 1)[entries], np.flatnonzero(used)

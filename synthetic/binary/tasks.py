@@ -8,6 +8,10 @@ import numpy as np
 from synthetic.arrays import Floats, Indices
 from synthetic.binary.settings import Binary
 
+# Numbers in an array that every step touches, so that it stays in the cache; and in one that is only looked up.
+CHUNK = 1 << 18
+STORED = 1 << 20
+
 
 @dataclass(frozen=True)
 class Tasks:
@@ -34,6 +38,12 @@ def draw_tasks(settings: Binary, batch: int) -> Iterator[Tasks]:
         yield Tasks(x, y, truth.T)
 
 
+def batches(settings: Binary, cells: int) -> Iterator[Tasks]:
+    """The tasks, in batches small enough for work that needs `cells` numbers for each."""
+    stored = settings.dim * max(settings.examples, settings.dim)
+    return draw_tasks(settings, max(1, min(CHUNK // cells, STORED // stored)))
+
+
 class Descent:
     """The step w - (eta/n) X'(Xw - y) for 0/1 vectors w, where it is a sum of a few stored columns.
 
@@ -44,7 +54,10 @@ class Descent:
         _, examples, self.dim = tasks.x.shape
         scaled = tasks.x.mT * (step_size / examples)
         self._from_zero: Floats = (scaled @ tasks.y[..., None])[..., 0].T.copy()
-        self._columns: Floats = (np.eye(self.dim) - scaled @ tasks.x).transpose(1, 0, 2).reshape(self.dim, -1)
+        columns = np.empty((self.dim, len(tasks), self.dim))
+        np.matmul(-scaled, tasks.x, out=columns.swapaxes(0, 1))
+        np.einsum("iti->it", columns)[:] += 1
+        self._columns: Floats = columns.reshape(self.dim, -1)
 
     def __call__(self, task: Indices, ones: Indices) -> Floats:
         """The output, (dim, chain), for chains of the given tasks whose w is 1 at `ones`, (any number, chain)."""
@@ -52,3 +65,12 @@ class Descent:
         for index in ones:
             output += self._columns.take(task * self.dim + index, axis=1)
         return output
+
+    def from_each(self, states: Indices) -> Floats:
+        """The output, (dim, task x state), from each of `states`, (sparsity, state), and last from w = 0."""
+        columns = self._columns.reshape(self.dim, -1, self.dim)
+        output = np.zeros((*columns.shape[:2], states.shape[1] + 1))
+        for index in states:
+            output[..., :-1] += columns if len(states) == 1 else columns.take(index, axis=2)
+        output += self._from_zero[..., None]
+        return output.reshape(self.dim, -1)

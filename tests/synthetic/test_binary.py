@@ -44,9 +44,9 @@ def algorithm2(output, sparsity):
     return chances
 
 
-@pytest.fixture(params=["walk", "jump"])
-def either_way(request, monkeypatch):
-    monkeypatch.setattr(chains, "_jumping_is_cheaper", lambda settings: request.param == "jump")
+@pytest.fixture(params=["walk", "hop", "jump"])
+def each_way(request, monkeypatch):
+    monkeypatch.setattr(chains, "_ways", lambda settings: [(0, getattr(chains, request.param), 100_000)])
 
 
 @pytest.mark.parametrize("sparsity", [1, 3])
@@ -81,8 +81,8 @@ def test_exact_is_the_attention_layer_with_every_order_of_picking(sparsity):
                 assert row["correct"] == (state == tuple(tasks.truth[:, task]))
 
 
-@pytest.mark.parametrize("sparsity", [1, 2, 4])
-def test_samples_follow_the_exact_distribution(either_way, sparsity):
+@pytest.mark.parametrize("sparsity", [1, 2, 3, 4])
+def test_samples_follow_the_exact_distribution(each_way, sparsity):
     settings = small(sparsity=sparsity, n=4000)
     keys = ["problem", "budget", "answer", "correct"]
     counts = simulate(settings).value_counts(keys).rename("count")
@@ -92,7 +92,7 @@ def test_samples_follow_the_exact_distribution(either_way, sparsity):
     assert table["count"].between(low, high).all()
 
 
-def test_budgets_are_cuts_of_one_chain(either_way):
+def test_budgets_are_cuts_of_one_chain(each_way):
     # Without label noise the truth is a fixed point, so a chain that has found it keeps it.
     table = simulate(small(label_noise=0, budgets=(1, 2, 3, 9), n=200))
     correct = table.pivot(index=["problem", "sample"], columns="budget", values="correct").to_numpy(dtype=int)
@@ -100,7 +100,8 @@ def test_budgets_are_cuts_of_one_chain(either_way):
 
 
 @pytest.mark.parametrize("sparsity", [1, 3])
-def test_greedy_is_one_chain_of_the_largest_entries(either_way, sparsity):
+@pytest.mark.parametrize("each_way", ["walk", "jump"], indirect=True)
+def test_greedy_is_one_chain_of_the_largest_entries(each_way, sparsity):
     settings = small(sparsity=sparsity, greedy=True, budgets=(1, 2, 3, 4), n=8, tasks=20)
     [tasks] = draw_tasks(settings, 100)
     expected = []
@@ -162,7 +163,7 @@ def test_tasks_depend_on_nothing_but_the_seed(monkeypatch):
         return list(simulate(small(dim=30, **changes)).drop_duplicates("problem")["gold"])[:6]
 
     expected, truth = golds(), exact(small())
-    monkeypatch.setattr(chains, "CHUNK", 50)
+    monkeypatch.setattr("synthetic.binary.tasks.CHUNK", 50)
     assert golds(n=5) == golds(budgets=(7,)) == golds(greedy=True) == golds(tasks=9) == expected
     assert list(exact(small(n=1, tasks=9))["probability"][: len(truth)]) == pytest.approx(list(truth["probability"]))
 
