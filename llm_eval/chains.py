@@ -122,7 +122,7 @@ class ChainWork:
         if not ended and self.settings.mode == "forced":
             answer = yield from self._force((self.prompt.tokens + ids).tolist(), self.prompter.cue(text))
         keep, rest = self._difference(text)
-        tokens, logprobs = len(ids) + answer.tokens, [*self.chain.logprobs[:cap], *answer.logprobs]
+        scored = len(self.chain.logprobs) >= len(ids)
         cut = Cut(
             chain=self.name,
             budget=budget,
@@ -130,9 +130,9 @@ class ChainWork:
             text=rest,
             forced=answer.text,
             ending=ended or ("forced" if answer.text else "length"),
-            tokens=tokens,
+            tokens=len(ids) + answer.tokens,
             prompt_tokens=len(self.prompt.tokens),
-            score=round(fmean(logprobs), 6) if len(logprobs) == tokens else None,
+            score=round(fmean([*self.chain.logprobs[:cap], *answer.logprobs]), 6) if scored else None,
         )
         self._record(cut, answer.tokens)
 

@@ -12,7 +12,7 @@ from llm_eval.chains import Cost, Save, Wanted
 from llm_eval.chatting import ChatWork, check_chat_can
 from llm_eval.continuing import TokenWork
 from llm_eval.engines import Engine, RefusedError, Workload
-from llm_eval.engines.choice import open_engine, open_server
+from llm_eval.engines.choice import choose, open_engine, open_server
 from llm_eval.errors import IncompleteRunError, SamplingError
 from llm_eval.hub import load_tokenizer
 from llm_eval.problems import Problem
@@ -29,6 +29,7 @@ __all__ = ["Cost", "Draw", "Drawer", "Save", "Wanted"]
 # Takes the wanted chains, about how many they are, and where to save. It pulls a chain only when it can start it.
 Draw = Callable[[Iterable[Wanted], int, Save], None]
 _AnyJob = Generator[Any, Any, None]
+_NEEDS_TOKENIZER = "Completions need the model's tokenizer, which --set tokenizer=NAME can name."
 
 
 class Drawer:
@@ -40,16 +41,16 @@ class Drawer:
         # Until the server has been met, either way of drawing may be open.
         self._tokens: TokenWork | None = None
         self._chat: ChatWork | None = None
-        self._why_chat = 'The endpoint is set to "chat".'
-        may_chat = settings.api == "openai" and settings.server is not None and settings.endpoint != "completions"
-        if not (may_chat and settings.endpoint == "chat"):
+        may_chat = settings.api == "openai" and settings.endpoint != "completions"
+        self._why_chat = _reason_for_chat(settings, template) if may_chat else ""
+        if not self._why_chat:
             try:
                 prompter = Prompter(load_tokenizer(settings.tokenizer or settings.model), template)
                 self._tokens = TokenWork(settings, prompter, questions, seeds)
             except SamplingError as error:
                 if not may_chat or settings.tokenizer:
                     raise
-                self._why_chat = f"Completions need the model's tokenizer, which `tokenizer` can name. {error}"
+                self._why_chat = f"{_NEEDS_TOKENIZER} {error}"
         if self._tokens is None:
             check_chat_can(settings, template, self._why_chat)
         if may_chat and settings.mode != "forced" and template.chat:
@@ -71,7 +72,7 @@ class Drawer:
     def open(self, folder: Path) -> Iterator[Draw]:
         """Start the engine. The function that it yields can be called many times."""
         settings = self._settings
-        if settings.api == "openai" and settings.server is not None:
+        if choose(settings) == "openai":
             from llm_eval.engines.openai import Api
 
             with open_server(settings, folder) as server:
@@ -118,6 +119,15 @@ class Drawer:
         return partial(_draw, work.job, lambda jobs, count: engine.run(jobs))
 
 
+def _reason_for_chat(settings: Sampling, template: Template) -> str:
+    """Say why completions are out of the question, if the settings alone show that."""
+    if settings.endpoint == "chat":
+        return 'The endpoint is set to "chat".'
+    # The Hub's chat models all have an owner, so it need not be told the name of a host's own.
+    own_name = "/" not in settings.model and not Path(settings.model).is_dir()
+    return _NEEDS_TOKENIZER if own_name and template.chat and not settings.tokenizer else ""
+
+
 def _continuing(work: TokenWork, engine: Engine) -> Draw:
     return partial(_draw, work.job, lambda jobs, count: engine.run(work.workload(jobs, count)))
 
@@ -138,6 +148,7 @@ def _draw(
         except RefusedError:
             if not one.chain.ids and not one.chain.budgets:
                 refused.add(one.name.problem)
+            raise
 
     try:
         run(map(watched, wanted), count)

@@ -1,5 +1,6 @@
 """Between a template's text and a model's tokens."""
 
+import re
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Sequence
@@ -14,6 +15,7 @@ from llm_eval.templates import Template
 THINK, END_THINK = "<think>", "</think>"
 # What a chat format is told the date is, so that a prompt is the same every day. Llama 3's falls back on this one.
 TODAY = datetime(2024, 7, 26)
+_NOW = re.compile(r"""strftime_now\(\s*(['"])(.*?)\1\s*\)""")
 
 
 @dataclass(frozen=True)
@@ -78,11 +80,9 @@ class Prompter:
                 "or one of your own with chat = false."
             )
         try:
-            return str(
-                self.tokenizer.apply_chat_template(
-                    [message], tokenize=False, add_generation_prompt=True, strftime_now=TODAY.strftime
-                )
-            )
+            undated = _NOW.sub(lambda call: repr(TODAY.strftime(call[2])), self.tokenizer.get_chat_template())
+            options = {"chat_template": undated, "tokenize": False, "add_generation_prompt": True}
+            return str(self.tokenizer.apply_chat_template([message], **options))
         except Exception as error:  # A chat format is a program that comes with the model.
             raise SamplingError(
                 f"The chat format of {name} fails on a user's message ({printable(str(error))}). "

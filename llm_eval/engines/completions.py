@@ -13,6 +13,7 @@ from llm_eval.settings import Sampling
 
 # Fewer tokens than this may hold only part of a character, and then a server that returns text returns nothing.
 FEWEST_TEXT_TOKENS = 4
+BROKEN = "\N{REPLACEMENT CHARACTER}"
 
 
 class _Choice(Choice):
@@ -89,9 +90,13 @@ class CompletionsEngine:
             raise PassingError(f"{server.name} sent a reply without its log-probabilities.")
         if logprobs and len(logprobs) < len(tokens):
             logprobs += [fmean(logprobs)] * (len(tokens) - len(logprobs))
-        return Completion(tokens, ending, logprobs[: len(tokens)] or None).within(request.limit)
+        limit = request.limit
+        # In text, the rest of a character cannot be told, so a chain must not be left in the middle of one.
+        while not choice.token_ids and limit < len(tokens) and self._prompter.decode(tokens[:limit]).endswith(BROKEN):
+            limit += 1
+        return Completion(tokens, ending, logprobs[: len(tokens)] or None).within(limit)
 
     def _tokenized(self, request: Request, choice: _Choice, ending: Ending) -> list[int]:
         # Half a character at the limit is dropped, and drawn again by the next request.
-        text = (choice.text.rstrip("\ufffd") or choice.text) if ending == "length" else choice.text + choice.stop_string
+        text = (choice.text.rstrip(BROKEN) or choice.text) if ending == "length" else choice.text + choice.stop_string
         return self._prompter.encode_after(request.tokens, text)

@@ -15,13 +15,8 @@ def refusal(message):
 
 
 @pytest.fixture
-def hosted(mock, run, monkeypatch):
+def hosted(mock, run):
     """Run against a host that has only chat, of a model that has no public tokenizer."""
-
-    def no_tokenizer(name):
-        raise SamplingError(f"Cannot load {name}.")
-
-    monkeypatch.setattr("llm_eval.drawing.load_tokenizer", no_tokenizer)
     del mock.routes["/completions"]
     mock.info["/v1/models"] = {"data": [{"id": "closed-1"}, {"id": "closed-1-mini"}]}
     return lambda *folder, **changes: run(*folder, **{"api": "openai", "model": "closed-1"} | changes)
@@ -121,6 +116,14 @@ def test_a_server_without_completions_is_asked_through_chat(mock, run, caplog):
     assert not mock.requests
     assert len(run(api="openai")) == 1
     assert "Using the chat endpoint" in caplog.text
+
+
+def test_a_tokenizer_that_cannot_be_loaded_leaves_chat_unless_it_was_named(mock, run, tmp_path):
+    (empty := tmp_path / "tiny").mkdir()
+    assert len(run(api="openai", model=str(empty))) == 1
+    assert "messages" in mock.requests[-1]
+    with pytest.raises(SamplingError, match="Cannot load"):
+        run("named", api="openai", tokenizer=str(empty))
 
 
 def test_a_server_that_wraps_text_in_a_chat_format_has_no_completions(mock, run):

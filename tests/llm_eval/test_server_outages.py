@@ -109,6 +109,7 @@ def test_being_shut_out_ends_the_run_at_once_and_keeps_what_was_paid_for(mock, r
 
 
 def test_a_large_n_is_many_small_requests(mock, run):
+    mock.write = lambda text, rng: str(rng.random())
     assert run(n=512, concurrency=16).text.nunique() == 512
     assert {request["sampling_params"]["n"] for request in mock.requests} == {1}
 
