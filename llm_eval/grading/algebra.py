@@ -1,9 +1,15 @@
-"""Exact evaluation of a LaTeX or plain expression to a sum of monomials, within fixed limits of work."""
+"""The normal form of an expression: an exact sum of monomials, within fixed limits of work.
+
+It gives numbers, roots and polynomials one spelling. It knows no identities: those are left to Math-Verify.
+"""
 
 import math
-import re
 from collections import defaultdict
+from collections.abc import Callable
 from fractions import Fraction
+from functools import reduce
+
+from llm_eval.grading.expressions import FUNCTIONS, NotAlgebraError, Tree, parse
 
 # A base is a symbol, a part that cannot be expanded, or a prime under a root:
 # sqrt(12) x is {((3, 1/2), ("x", 1)): 2}.
@@ -13,23 +19,19 @@ Value = dict[Monomial, Fraction]
 MAX_BITS = 4096
 MAX_PRODUCTS = 128
 MAX_EXPANDED_POWER = 12
+MAX_FACTORIAL = 200
 ONE = Fraction(1)
-
-_TOKEN = re.compile(r"[0-9]+\.?[0-9]*(?:[eE][-+]?[0-9]{1,3}(?![0-9]))?|\.[0-9]+|\\[a-zA-Z]+|pi|sqrt|[a-zA-Z]+|\S")
-_CLOSERS = {"(": ")", "{": "}"}
-_SYMBOL = re.compile(r"[a-zA-Z]|\\(?:pi|infty|alpha|beta|gamma|theta|lambda|omega|phi)")
-
-
-class NotAlgebraError(ValueError):
-    """The text is no expression that is understood here, or its value is too large."""
+_COUNTING: dict[str, Callable[..., int]] = {"factorial": math.factorial, "binomial": math.comb}
 
 
 def evaluate(text: str) -> Value:
-    """The value of an expression with numbers, symbols, + - * /, powers, fractions and roots."""
-    parser = _Parser(text)
-    value = parser.sum()
-    parser.expect("")
-    return value
+    """The normal form of an expression. What is not a polynomial in symbols and roots stays whole, as one symbol."""
+    return _expand(parse(text))
+
+
+def is_unique(value: Value) -> bool:
+    """Whether no part stayed whole. Two such values are equal only if they are spelled alike."""
+    return not any(isinstance(base, str) and base.startswith("(") for monomial in value for base, _ in monomial)
 
 
 def spell(value: Value) -> str:
@@ -42,10 +44,30 @@ def spell(value: Value) -> str:
     return text.removeprefix("+") or "0"
 
 
-def monic(value: Value) -> tuple[Fraction, Value]:
-    """Split off a rational factor, so that all multiples of a value leave the same rest."""
+def solved(value: Value) -> str:
+    """The equation ``value = 0``, written alike for all its multiples. A graph, y = f(x), is written as f(x)."""
+    y: Monomial = (("y", ONE),)
+    rest = {monomial: weight for monomial, weight in value.items() if monomial != y}
+    if y in value and {base for monomial in rest for base, _ in monomial if isinstance(base, str)} == {"x"}:
+        return spell(_multiply(rest, _number(-1 / value[y])))
     lead = value[max(value, key=_factors)] if value else ONE
-    return lead, {monomial: weight / lead for monomial, weight in value.items()}
+    return spell(_multiply(value, _number(1 / lead))) + "=0"
+
+
+def _expand(tree: Tree) -> Value:
+    if not isinstance(tree, tuple):
+        return _symbol(tree) if isinstance(tree, str) else _number(tree)
+    operation, values = tree[0], [_expand(operand) for operand in tree[1]]
+    if operation == "+":
+        return _add(*values)
+    if operation == "*":
+        return reduce(_multiply, values)
+    if operation == "^":
+        return _power(*values)
+    spelled = tuple(map(spell, values))
+    if operation in _COUNTING and all(number.isdigit() and int(number) <= MAX_FACTORIAL for number in spelled):
+        return _number(_COUNTING[operation](*map(int, spelled)))
+    return _symbol(f"({FUNCTIONS[operation] % spelled})")
 
 
 def _factors(monomial: Monomial) -> list[str]:
@@ -107,7 +129,7 @@ def _multiply(left: Value, right: Value) -> Value:
 
 
 def _primes(number: int, power: Fraction) -> Monomial:
-    """Factors of number ** power. What trial division leaves over is treated as a prime, or as the square of one."""
+    """Factors of number ** power. What trial division leaves over counts as a prime, or as the square of one."""
     found = []
     for prime in range(2, min(1000, math.isqrt(number) + 1)):
         while number % prime == 0:
@@ -115,6 +137,8 @@ def _primes(number: int, power: Fraction) -> Monomial:
             found.append(prime)
     root = math.isqrt(number)
     found += [root, root] if root * root == number else [number]
+    if root * root != number and number > 1000**3:
+        raise NotAlgebraError  # it may still hold a square
     return tuple((prime, power * found.count(prime)) for prime in set(found) - {1})
 
 
@@ -138,74 +162,14 @@ def _power(base: Value, exponent: Value) -> Value:
         if (norm := _multiply(base, conjugate)).keys() == {()}:
             return _power(_multiply(conjugate, _number(1 / norm[()])), _number(-power))
     if len(base) > 1:
-        lead, rest = monic(base) if whole else (ONE, base)
-        return _term(_whole_power(lead, power.numerator), ((f"({spell(rest)})", power),))
+        return _term(ONE, ((f"({spell(base)})", power),))
     [(monomial, weight)] = base.items()
     factors = tuple((name, old * power) for name, old in monomial)
     if whole:
         return _term(_whole_power(weight, int(power)), factors)
     if any(isinstance(name, str) and (weight < 0 or old.numerator % 2 == 0) for name, old in monomial):
-        raise NotAlgebraError  # the root of x^2 is not x
+        return _term(ONE, ((f"({spell(base)})", power),))  # the root of x^2 is not x
     factors += _primes(abs(weight.numerator), power) + _primes(weight.denominator, -power)
     if weight < 0 and power.denominator % 2 == 0:
         return _term(ONE, (*factors, ("i", 2 * power)))
     return _term(-ONE if weight < 0 and power.numerator % 2 else ONE, factors)
-
-
-class _Parser:
-    """Recursive descent over a stack of tokens, the next one on top and "" at the bottom."""
-
-    def __init__(self, text: str) -> None:
-        self.tokens = ["", *reversed(_TOKEN.findall(text))]
-
-    def accept(self, *choices: str) -> str:
-        return self.tokens.pop() if self.tokens[-1] in choices else ""
-
-    def expect(self, token: str) -> None:
-        if self.tokens.pop() != token:
-            raise NotAlgebraError
-
-    def sum(self) -> Value:
-        terms = [self.product()]
-        while self.tokens[-1] in ("+", "-"):
-            terms.append(self.product())
-        return _add(*terms)
-
-    def product(self) -> Value:
-        value = self.factor()
-        while self.tokens[-1] not in ("", "+", "-", ")", "}", "]"):
-            operator = self.accept("*", "/")
-            if not operator and self.tokens[-1][0] in ".0123456789":
-                raise NotAlgebraError  # "2 3" is not 6
-            factor = self.factor()
-            value = _multiply(value, _power(factor, _number(-1)) if operator == "/" else factor)
-        return value
-
-    def factor(self) -> Value:
-        if sign := self.accept("+", "-"):
-            return _multiply(_number(int(sign + "1")), self.factor())
-        value = self.atom()
-        return _power(value, self.factor()) if self.accept("^") else value
-
-    def atom(self) -> Value:
-        token = self.tokens.pop()
-        if token in _CLOSERS:
-            value = self.sum()
-            self.expect(_CLOSERS[token])
-            return value
-        if token == r"\frac":
-            return _multiply(self.atom(), _power(self.atom(), _number(-1)))
-        if token in (r"\sqrt", "sqrt"):
-            degree = _number(2)
-            if self.accept("["):
-                degree = self.sum()
-                self.expect("]")
-            return _power(self.atom(), _power(degree, _number(-1)))
-        if token == "pi" or _SYMBOL.fullmatch(token):
-            return _symbol(r"\pi" if token == "pi" else token)
-        if re.fullmatch("[a-zA-Z]{2}", token):  # "ab" is a product; anything longer is a word
-            self.tokens.append(token[1])
-            return _symbol(token[0])
-        if re.match(r"\.?[0-9]", token):
-            return _number(Fraction(token))
-        raise NotAlgebraError

@@ -1,0 +1,147 @@
+"""Strip what does not change an answer's value: markup, spacing, digit groups, currencies and units."""
+
+import re
+import unicodedata
+from fractions import Fraction
+
+from llm_eval.grading.expressions import TRIGONOMETRY
+from llm_eval.grading.numerals import COUNT, SCALE, in_digits
+
+_GLYPHS = str.maketrans(
+    dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{HYPHEN}", "-")
+    | dict.fromkeys("\N{MULTIPLICATION SIGN}·⋅", "*")
+    | dict.fromkeys("÷\N{FRACTION SLASH}", "/")
+    | {"π": r"\pi ", "√": r"\sqrt ", "∛": r"\sqrt[3]", "∞": r"\infty ", "±": r"\pm ", "\N{UNION}": r"\cup "}
+    | {"≤": "<=", "≥": ">=", "≠": r"\ne ", "≈": r"\approx ", "∈": r"\in ", "°": r"^\circ ", "θ": r"\theta "}
+    | {"⟨": "(", "⟩": ")", "∅": r"\emptyset ", "~": " "}
+    | dict.fromkeys("€£¥₹¢`“”。✅✓✔\N{ZERO WIDTH SPACE}\N{VARIATION SELECTOR-16}")
+)
+# Unicode normalisation turns these into plain digits, which must not join the digits before them.
+_RAISED = re.compile("[⁰¹²³⁴-⁹⁻]+")
+_LOWERED = re.compile("[₀-₉]+")
+_VULGAR = re.compile("(?=[¼-¾⅐-⅞])")
+
+_WRAPPER = r"text(?:bf|it|rm|tt|sf|normal)?|mbox|math(?:rm|bf|it|sf)|boxed|fbox|operatorname|boldsymbol|underline|emph"
+_DEGREES = r"\^ ?(?:\{ ?\\circ ?\}|\\circ)|\\degree"
+# Words after a number that are part of its value, and so no unit.
+_MEANINGFUL = (
+    rf"(?!(?:pi|sqrt|[apAP]\.?[mM]|squared|cubed|factorial|half|(?:third|fourth|fifth|tenth)s?|(?i:{SCALE})"
+    rf"|{'|'.join(TRIGONOMETRY)}|log|abcd?|xyz|and|or|than|{COUNT})\b)"
+)
+_UNIT = rf"{_MEANINGFUL}(?:[a-zA-Z]{{3,}}|[ckmnd]m|[km]g|m[lLis]|ft|in|lb|oz|hr|sq|cu|yd|[kM][JWB]|GB|Hz|Pa)\b"
+_MORE_UNITS = rf"(?:\^\{{?-?\d\}}?|(?<=[a-z]) (?:squared|cubed)|[ ./*-]+{_MEANINGFUL}[a-zA-Z']+\b)*"
+_GROUPS = r"[1-9]\d{0,2}(?:,\d{3})+"
+
+
+def _ungrouped(number: re.Match[str]) -> str:
+    return re.sub("[, ]", "", number[0])
+
+
+def _repeating(decimal: re.Match[str]) -> str:
+    whole, fixed, period = decimal[1] or "0", decimal[2], decimal[3] or decimal[4]
+    return f"({(int(whole + fixed) + Fraction(int(period), 10 ** len(period) - 1)) / 10 ** len(fixed)})"
+
+
+def _rows(matrix: re.Match[str]) -> str:
+    factor = {None: "", "-": "-"}.get(matrix[1], f"({matrix[1]})")
+    cell = f"{factor}(%s)" if factor else "%s"
+    rows = [f"({', '.join(cell.replace('%s', entry) for entry in row.split('&'))})" for row in matrix[2].split(";")]
+    return rows[0] if len(rows) == 1 else f"({', '.join(rows)})"
+
+
+_MATRIX = (
+    r"\\begin\{(?:[pb]?matrix|smallmatrix|array\} ?\{[lcr ]+)\}(.*?);? ?\\end\{(?:[pb]?matrix|smallmatrix|array)\}"
+)
+_REWRITES = [
+    (re.compile(pattern), replacement)
+    for pattern, replacement in [
+        # Digit groups, spacing and delimiters.
+        (r"(?<=\d)(?:\{,\}|,\\! ?|\\[, ]|')(?=\d{3}(?!\d))", ""),
+        (r"\\\\(?:\[[\d.]+(?:mm|pt|ex|em)\])?", ";"),
+        (r"\$([\d.]+)[kK]\b", r"\1 thousand"),
+        (r"\$([\d.]+)M\b", r"\1 million"),
+        (r"\\(?:left|right|displaystyle|textstyle|[bB]igg?[lr]?|rm|bf)(?![a-zA-Z])|\\!|\\?[$%]|\\[][()]", ""),
+        (r"(?:\\[,;: ]|\\q?quad|\s)+", " "),
+        (rf"({'|'.join(TRIGONOMETRY)})([ ({{]*)([\d.]+) ?(?:{_DEGREES})", r"\1\2(\3\\pi/180)"),
+        (rf"(?:{_DEGREES})(?: *(?:[CF]\b|\\(?:text|mathrm)\{{ ?[CF]\}}))?", ""),
+        # One name for each operator, and braces for \frac12.
+        (r"(?<=[\w)])\*\*(?=[\d(])", "^"),
+        (r"\\(?:[dtcs]|nice)(frac|binom)", r"\\\1"),
+        (r"\{:\}", ":"),
+        (r"^([^{}]+)\\over(?![a-z])([^{}]+)$", r"(\1)/(\2)"),
+        (r"(?<=\d) (?:over|divided by) (?=\d)", "/"),
+        (r"(?:the )?square root of ", r"\\sqrt "),
+        (r"^(\d+) squared$", r"\1^2"),
+        (r"^(\d+) cubed$", r"\1^3"),
+        (r"^(\d+)-(\d/\d\d?)(?= (?:in|ft|feet|cup))", r"\1 \2"),
+        (r"\{([^{}]+)\\over(?![a-z])([^{}]+)\}", r"\\frac{\1}{\2}"),
+        (r"\\(?:cdot|times)(?![a-zA-Z])|(?<=\d) x (?=\d)|(?<=\d)x(?=10\^)", "*"),
+        (r"\\div(?![a-zA-Z])", "/"),
+        (r"\\(?:leq?|leqslant)(?![a-zA-Z])", "<="),
+        (r"\\(?:geq?|geqslant)(?![a-zA-Z])", ">="),
+        (r"\\neq(?![a-zA-Z])", r"\\ne "),
+        (r"\\[lr]?vert(?![a-zA-Z])", "|"),
+        (r"\\langle(.*)\\rangle|^<([^<>]*,[^<>]*)>$", r"(\1\2)"),
+        (r"\\varnothing|^\\\{ ?\\\}$", r"\\emptyset"),
+        (r"\\mathbb ?\{?R\}?|(?i:^all real numbers$)", r"(-\\infty,\\infty)"),
+        (r"(?i:(?<![\\a-z])inf(?:inity)?\b)", r"\\infty"),
+        (r"(?<=[])]) ?U ?(?=[\[(])", r"\\cup"),
+        (r"\\frac ?(\d)", r"\\frac{\1}"),
+        (r"(\\frac\{[^{}]*\}) ?(\d)", r"\1{\2}"),
+        (r"(?<!log)_\{(\w+)\}", r"_\1"),
+        (r"log_(10|\w)", r"log_{\1}"),
+        (r"(\d*)\.(\d*)\\(?:overline|bar) ?(?:\{(\d+)\}|(\d))", _repeating),
+        # Ordinals, units, text wrappers and punctuation.
+        (r"\^\{? ?(?:st|nd|rd|th)\b ?\}?|\\(?:text)?color\{[a-z]+\}|(?<=\d) ?\\Omega$", ""),
+        (
+            rf"(?<=[\d}}i)]) *\\(?:text|mbox|mathrm) ?\{{ *{_MEANINGFUL}(?![ei] *\}})[a-zA-Z/][a-zA-Z ./]*(?:\^\{{\d\}})?\}}"
+            r"(?:\^\{?-?\d\}?|[ /*]*\\(?:text|mathrm)\{[a-zA-Z /]+\})*$",
+            "",
+        ),
+        (rf"\\(?:{_WRAPPER}) ?\{{([^{{}}]*)\}}", r" \1 "),
+        (r"^\\(?:boxed|mathbf|boldsymbol|text|textbf)(?=\{)", ""),
+        (r"\*\*|^(?:[ *#\"'=_]|\\approx|\\sim\b|(?i:about|approximately|exactly|roughly) )+|[ *#\"_.,;:]+$", ""),
+        (r"^'?([^']+)'$(?<![a-zA-Z]')", r"\1"),
+        (r"^(?:USD|US|EUR|Rs\.?) ?(?=\d)|^(?i:(?:the )?(?:final )?answer ?(?:is\b|:))", ""),
+        (r"(?<=[\d}]) ?\((?:approx|exact|round|=|\\approx)[^()]*\)$|^\{ *\}$", ""),
+        (rf"(?:(?<=[\d}})])|(?<=\\pi)) +{_UNIT}{_MORE_UNITS}$", ""),
+        (rf"^(-?[\d.,/]+)(?: +[mgshLNJWVK]\b|/[a-z]{{2,}}|m(?=/s)){_MORE_UNITS}$", r"\1"),
+        (r"(?<=\d)(?:(?:[ckm]m|ft)(?:\^\{?[23]\}?|/h)?|kg|m[lL]|lbs?|oz|mph|st|nd|rd|th)$", ""),
+        # A comma groups digits where it cannot separate items: alone, in a fraction, before a 0, or beside ", ".
+        (
+            rf"^(?:[a-zA-Z] ?= ?)?[-+]?(?:{_GROUPS}|[1-9]\d{{0,2}}(?: \d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})(?:\.\d+)?$",
+            _ungrouped,
+        ),
+        (
+            rf"(?<=[{{/])(?<!\\\{{){_GROUPS}(?=\}}|$)|^-?{_GROUPS}(?= ?[/\\a-z])|(?<![\d.])[1-9]\d{{0,2}}(?:,0\d\d)+(?!\d)",
+            _ungrouped,
+        ),
+        (rf"(?<![\d.,]){_GROUPS}(?=, | and | or )|(?:(?<=\d, )|(?<= and )|(?<= or )){_GROUPS}(?!\d)", _ungrouped),
+        (r"^.*[a-zA-Z]{3}.*$", lambda words: in_digits(words[0])),
+        (r"^(?i:negative|minus) (?=[\d\\])", "-"),
+        # A choice without its text, lists, matrices, mixed numbers and "x \in".
+        (r"^(?i:option|choice) +(?=\(?[A-Ja-j]\b)", ""),
+        (r"^(?:\( ?([A-Ja-j]) ?\)|([A-J])[).:]) +(?![-+*/=^] |and |or |\()(?!.*(?:\([A-J]\)| [A-J]\))).*", r"\1\2"),
+        (r"(?<=\d) and (?=\d+/\d+$)", " "),
+        (r"(?:(?<=[]\d}),])|(?<=\\pi)|(?<=\b[a-zA-Z])|(?<=\di)) +(?:and|or) +", ", "),
+        (r", *,", ","),
+        (r"^[\[<{]([-\d./]+)[\]>}]$", r"\1"),
+        (rf"^[\[(] ?({_MATRIX}) ?[\])]$", r"\1"),
+        (rf"(?:^(-|-?[\d./]+|-?\\frac\{{\d+\}}\{{[^&;]*?\}}) ?)?{_MATRIX}", _rows),
+        (r"(?<=[\d)]); ?(?=[-\d(])(?!.*\\end)", ", "),
+        (r"^(\([^()]*,[^()]*\))\^\{? ?(?:T|\\top) ?\}?$", r"\1"),
+        (r"(?<![\w.^}/])(\d+) *(?:\\frac\{(\d+)\} ?\{(\d+)\}| (\d+)/(\d+))", r"(\1+\2\4/\3\5)"),
+        (r"^(?:[a-zA-Z](?:\(x\))?|\\[a-z]+) ?\\in(?![a-zA-Z])", ""),
+    ]
+]
+
+
+def undecorate(text: str) -> str:
+    """One pass over the rewrites. One may uncover work for another, so callers repeat it until nothing changes."""
+    if not text.isascii():
+        text = _VULGAR.sub(" ", _LOWERED.sub(r"_{\g<0>}", _RAISED.sub(r"^{\g<0>}", text)))
+        text = unicodedata.normalize("NFKC", text)
+    text = text.translate(_GLYPHS)
+    for pattern, replacement in _REWRITES:
+        text = pattern.sub(replacement, text)
+    return " ".join(text.split())
