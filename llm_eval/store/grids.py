@@ -64,9 +64,9 @@ class Grid(BaseModel):
         """The number of samples, without regard to `first`."""
         return len(self.budgets) * sum(len(self.indices(problem)) for problem in self.problems)
 
-    @property
-    def chains_a_turn(self) -> int:
-        return min(self.turn, -(-self.n // self.shard.of)) * (len(self.budgets) if self.prompted else 1)
+    def turn_of(self, name: ChainId) -> tuple[int, str]:
+        """A chain's round and problem."""
+        return name.sample // (self.turn * self.shard.of), name.problem
 
     def chains(self) -> Iterator[tuple[ChainId, tuple[int, ...]]]:
         """Yield each chain with its budgets, in the order of work: round after round, each problem in its turn."""

@@ -8,8 +8,8 @@ been quick, so a margin of them is left out too. Those further back had the time
 
 from collections import deque
 from collections.abc import Iterable
+from itertools import groupby
 
-from llm_eval.records import ChainId
 from llm_eval.store.grids import Grid
 from llm_eval.store.ledger import SampleSet
 
@@ -30,19 +30,18 @@ def settled(grids: Iterable[Grid], present: SampleSet) -> SampleSet:
 
 
 def _keep_start(grid: Grid, present: SampleSet, kept: SampleSet) -> None:
-    waiting: deque[tuple[ChainId, list[int]]] = deque()
-    margin = MARGIN * grid.chains_a_turn
+    waiting: deque[list[tuple[str, int, int]]] = deque()
 
-    def keep_all_but(count: int) -> None:
-        while len(waiting) > count:
-            name, budgets = waiting.popleft()
-            for budget in budgets:
-                kept.add(name.problem, budget, name.sample)
+    def keep_all_but(turns: int) -> None:
+        while len(waiting) > turns:
+            for sample in waiting.popleft():
+                kept.add(*sample)
 
-    for name, budgets in grid.chains():
-        if present.lacking(name, budgets):  # A chain counts at all its budgets or at none.
+    for _, chains in groupby(grid.chains(), lambda chain: grid.turn_of(chain[0])):
+        samples = [(name.problem, budget, name.sample) for name, budgets in chains for budget in budgets]
+        if not all(present.has(*sample) for sample in samples):  # A chain counts at all its budgets or at none.
             return
-        if new := kept.lacking(name, budgets):  # What an earlier call drew is no margin.
-            waiting.append((name, new))
-            keep_all_but(margin)
+        if new := [sample for sample in samples if not kept.has(*sample)]:  # What earlier calls drew is no margin.
+            waiting.append(new)
+            keep_all_but(MARGIN)
     keep_all_but(0)  # A token cap ended the grid here, and let every chain finish that had started.
