@@ -46,8 +46,7 @@ class Shop:
 
     @classmethod
     def open(cls, cells: Cells, budget: arguments.Several | None, prices: Prices | None) -> Shop:
-        stretches = STRETCHES if budget is None and len(cells.budgets) > 1 else ()
-        stretched = np.ceil(np.multiply(stretches, cells.budgets[-1])).astype(np.int64)
+        stretched = stretches(cells) if budget is None else np.empty(0, np.int64)
         budgets = np.union1d(asked_budgets(cells, budget), stretched)
         generated = expected_tokens(cells, budgets)
         if np.isnan(generated).all() and prices is None:
@@ -74,6 +73,11 @@ class Shop:
         value, untried = surface.value, np.isin(self.budgets, self.stretched)
         idle = untried[:, None] & (value < value[~untried][-1] + WORTH_BUYING)
         return table.drop(columns="ceiling").assign(**costs)[~idle.ravel()]
+
+
+def stretches(cells: Cells) -> Ints:
+    """The longer budgets that are worth a forecast. One budget alone shows no trend to follow."""
+    return np.ceil(np.multiply(STRETCHES if len(cells.budgets) > 1 else (), cells.budgets[-1])).astype(np.int64)
 
 
 def frontier(offers: pd.DataFrame) -> pd.DataFrame:

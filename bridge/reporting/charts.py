@@ -12,7 +12,7 @@ from bridge.arrays import Floats
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-Mark = Literal["curve", "line", "dashes", "points", "dots", "stars", "rings"]
+Mark = Literal["curve", "line", "dashes", "points", "dots", "stars", "rings", "boxes"]
 Scale = Literal["share", "linear", "log"]
 INK, GRID, DARK = "#57606a", "#e6e9ed", "#24292f"
 # Okabe and Ito's palette for colour-blind readers, without the yellow, which is faint on white.
@@ -25,6 +25,7 @@ STYLES: dict[Mark, dict[str, Any]] = {
     "dots": {"marker": "o", "markersize": 5.5, "linewidth": 0.8, "zorder": 4},
     "stars": {"marker": "*", "markersize": 12, "markeredgewidth": 0, "linestyle": "none", "zorder": 5},
     "rings": {"marker": "o", "markersize": 5.5, "markerfacecolor": "white", "linewidth": 1, "zorder": 3},
+    "boxes": {"marker": "s", "markersize": 8, "markerfacecolor": "none", "linestyle": "none"},
 }
 MOST_TICKS = 16  # With more places than this, round numbers label the axis better than the places themselves.
 

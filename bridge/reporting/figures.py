@@ -83,7 +83,7 @@ def accuracy_map(surface: pd.DataFrame, plan: "bridge.Plan | None") -> Map:
     paths = (
         [
             Series(plan.choice, "stars", COLOURS[1], "The choice"),
-            Series(plan.frontier, "line", COLOURS[4], "Cost frontier"),
+            Series(plan.frontier, "boxes", COLOURS[4], "Cost frontier"),
         ]
         if plan
         else []

@@ -14,6 +14,7 @@ from bridge.errors import InputError
 from bridge.forecasting.backtest import papers_design
 from bridge.loading.runs import health
 from bridge.measuring.cells import Cells
+from bridge.planning.offers import stretches
 from bridge.reporting.runs import Run
 from bridge.reporting.stubborn import Stubborn, stubborn
 from bridge.twinning.twin import twin_of
@@ -44,7 +45,7 @@ class Findings:
 
     run: Run
     level: float
-    goal: Goal = Goal()  # noqa: RUF009
+    goal: Goal = Goal()
 
     @cached_property
     def cells(self) -> Cells:
@@ -100,14 +101,13 @@ class Findings:
     @cached_property
     def forecasts(self) -> dict[str, bridge.Forecast | str]:
         """The default method over the whole map, and the paper's for the most samples."""
-        ns = np.minimum(np.multiply(REACH, self.cells.depth.max()), self.furthest_n)
-        budgets = self.cells.budgets if len(self.cells.budgets) > 1 else None
+        depth, budgets = self.cells.depth.max(), self.cells.budgets
+        ns = np.r_[self.measured["n"], np.minimum(np.multiply(REACH, depth), self.furthest_n)]
         if not isinstance(self.plan, str):
-            ns = np.r_[ns, arguments.doublings(self.plan.frontier["n"].max())[:-1]]
-            ns = np.r_[ns, self.plan.frontier["n"].max()] if self.plan.frontier["n"].max() > ns.max() else ns
-            if budgets is not None:
-                budgets = np.union1d(budgets, self.plan.frontier["budget"])
-        asked = {"auto": (np.union1d(self.measured["n"], ns), budgets), "algorithm3": (self.furthest_n, None)}
+            beyond = arguments.doublings(self.plan.frontier["n"].max())
+            ns = np.r_[ns, beyond[beyond > self.furthest_n]]
+        stretched = np.union1d(budgets, stretches(self.cells)) if len(budgets) > 1 else None
+        asked = {"auto": (np.unique(ns), stretched), "algorithm3": (self.furthest_n, None)}
         return {
             method: or_reason(bridge.forecast, self.run.samples, n, budget, self.metric, method, self.level)
             for method, (n, budget) in asked.items()

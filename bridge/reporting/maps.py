@@ -2,26 +2,26 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from bridge.arrays import Floats
+from bridge.arrays import Bools, Floats
 from bridge.reporting.charts import DARK, STYLES, Series, Tip, dress, label_x, short
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-MOST_NUMBERED = 14  # More columns than this leave no room for a number in each cell.
+MOST_NUMBERED = 14  # More columns or rows than this leave no room for a number in each cell.
 
 
 @dataclass(frozen=True)
 class Map:
-    """A cell for each row of `budget`, `n` and `value`, faded where `forecast` is true.
+    """A cell for each row of `budget`, `n` and `value`, hatched where `forecast` is true.
 
     `limits` are the ends of the colour scale, and a negative lower one makes the values differences.
-    Each of `series` is a path through its rows' `budget` and `n`. A column `about` is added to what hovering shows.
+    Each of `series` marks its rows' `budget` and `n`. A column `about` is added to what hovering shows.
     """
 
     title: str
@@ -38,29 +38,27 @@ class Map:
         x, y = self._places(self.cells)
         values, guessed = self.cells["value"].to_numpy(float), self._guessed()
         shades = colormaps["PuOr" if self._signed else "Blues"](Normalize(*self.limits)(values) * 0.84 + 0.08)
-        axes.bar(x, 0.92, width=0.95, bottom=y - 0.46, color=shades, linewidth=0)
-        if guessed.any():
-            stripes = {"fill": False, "hatch": "///", "edgecolor": (1, 1, 1, 0.45), "linewidth": 0}
-            axes.bar(x[guessed], 0.92, width=0.95, bottom=y[guessed] - 0.46, **stripes)  # type: ignore[arg-type]
-        if len(budgets) <= MOST_NUMBERED:
+        _tile(axes, x, y, facecolors=shades, linewidths=0)
+        stripes = (1, 1, 1, 0.35)
+        _tile(axes, x[guessed], y[guessed], facecolors="none", edgecolors=stripes, linewidths=0, hatch="///")
+        if max(len(budgets), len(ns)) <= MOST_NUMBERED:
             for place, height, value, shade in zip(x, y, values, shades, strict=True):
-                number = f"{round(100 * value):+d}" if self._signed else f"{100 * value:.0f}"
+                points = round(100 * value)
+                number = f"{points:+d}" if self._signed and points else str(points)
                 ink = "white" if shade[:3] @ (0.3, 0.59, 0.11) < 0.55 else DARK
-                axes.text(
-                    place,
-                    height,
-                    number.replace("+0", "0"),
-                    ha="center",
-                    va="center_baseline",
-                    size=8,
-                    color=ink,
-                    zorder=7,
-                )
+                axes.text(place, height, number, ha="center", va="center_baseline", size=8, color=ink)
         for series in self.series:
-            axes.plot(*self._places(series.rows), color=series.colour, **STYLES[series.mark] | {"zorder": 6})
+            across, up = self._places(series.rows)
+            if series.mark == "boxes":
+                across, up = np.unique(np.round([across, up]), axis=1)
+                _tile(axes, across, up, facecolors="none", edgecolors=series.colour, linewidths=1.6, clip_on=False)
+            else:  # On the cell's edge, clear of its number.
+                style = STYLES[series.mark] | {"markeredgecolor": "white", "markeredgewidth": 0.7, "markersize": 14}
+                axes.plot(across + 0.47, up, color=series.colour, clip_on=False, **style)
         columns = np.arange(len(budgets), dtype=float)
         label_x(axes, columns, 1.3 * columns / len(budgets), [short(budget) for budget in budgets])
-        axes.set_yticks(range(len(ns)), [short(n) for n in ns])
+        rows = np.arange(len(ns))[:: -(1 + len(ns) // MOST_NUMBERED)]
+        axes.set_yticks(rows, [short(n) for n in ns[rows]])
         axes.set(xlim=(-0.5, len(budgets) - 0.5), ylim=(-0.5, len(ns) - 0.5))
         dress(axes, self.x_label, "Samples, N")
 
@@ -74,7 +72,7 @@ class Map:
     def _signed(self) -> bool:
         return self.limits[0] < 0
 
-    def _guessed(self) -> "np.ndarray[tuple[int], np.dtype[np.bool_]]":
+    def _guessed(self) -> Bools:
         return np.asarray(self.cells.get("forecast", np.zeros(len(self.cells))), bool)
 
     def _along(self, column: str) -> Floats:
@@ -88,3 +86,10 @@ class Map:
             for along in [self._along(column)]
         )
         return x, y
+
+
+def _tile(axes: "Axes", x: Floats, y: Floats, **style: Any) -> None:
+    from matplotlib.collections import PolyCollection
+
+    corners = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * (0.475, 0.46)
+    axes.add_collection(PolyCollection(list(np.c_[x, y][:, None] + corners), **style))

@@ -14,7 +14,7 @@ MOST_PROBLEMS = 20
 
 @dataclass(frozen=True)
 class Stubborn:
-    """`problems` are the worst rows of a diagnosis, each with its `gold`, `question`, `wrong_reply` and `right_reply`."""
+    """`problems` are the worst rows of a diagnosis, with `gold`, `question`, `wrong_reply` and `right_reply`."""
 
     summary: dict[Any, Any]
     count: int

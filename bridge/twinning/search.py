@@ -11,10 +11,10 @@ from bridge.twinning.surfaces import surface
 
 # A place holds the logarithms of examples, dim, step size and label noise. NUDGE lets the noise reach zero.
 NUDGE = np.array([0, 0, 0, 0.05])
-LOWEST, HIGHEST = np.log([[1, 2, 0.02, 0], [48, 64, 4, 6]] + NUDGE)
+LOWEST, HIGHEST = np.log(np.add([(1, 2, 0.02, 0), (48, 64, 4, 6)], NUDGE))
 # At a step size of 1 chains behave unlike any nearby, so that ridge gets scouts of its own, as does Figure 1.
 _RIDGE = [(examples, dim, 1, noise) for examples in (1, 2, 4, 8) for dim in (2, 5, 10, 24) for noise in (0, 0.2)]
-LANDMARKS = np.log([*_RIDGE, (4, 48, 0.25, 0.5)] + NUDGE)
+LANDMARKS = np.log(np.add([*_RIDGE, (4, 48, 0.25, 0.5)], NUDGE))
 STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 MOST_WORK = 2048  # Steps times dim. Wide settings are slow to solve, so they are followed for fewer steps.
 SCOUTS, STARTS, FINALISTS = 80, 5, 3

@@ -39,7 +39,7 @@ class Twin(Result):
     laws
         Algorithm 3's `gamma`, `kappa` and `mu` (a token) for each `side`, fitted on the whole surface.
     surface
-        `budget, n`; the run's accuracy (`value`), the `twin`'s, their `difference`; and whether the cell was `held_back`.
+        `budget, n`; the run's accuracy (`value`), the `twin`'s, their `difference`; and whether it was `held_back`.
     gaps
         For each `side` and `budget`: the mean `gap` between the right answer's share and the likeliest wrong one's,
         the share of problems where the right one is `ahead`, its mean `lead` there, and Algorithm 3's `fitted` gap.
@@ -63,8 +63,9 @@ def twin(samples: pd.DataFrame) -> Twin:
 
     Examples
     --------
-    >>> found = twin(bridge.read("example"))  # doctest: +SKIP
-    >>> found.checks  # doctest: +SKIP
+    >>> import bridge
+    >>> twin(bridge.read("example")).laws["side"].tolist()  # doctest: +SKIP
+    ['model', 'twin']
     """
     runs = for_each_run(validate(samples), lambda rows: twin_of(Cells(rows.drop(columns="run", errors="ignore"))))
     tables = [field.name for field in fields(Twin) if field.name != "notes"]
@@ -129,10 +130,10 @@ class _Simulation:
         return real.assign(twin=values, difference=values - real["value"])
 
     def gaps(self) -> pd.DataFrame:
-        table = gaps(self.cells).fillna(0)
-        steps = tuple(self.cells.budgets)
-        at = between_steps(table.to_numpy(), steps, self.steps[:, None], np.arange(table.shape[1]))
-        return pd.DataFrame(at, columns=table.columns)
+        table, steps = gaps(self.cells).fillna(0), tuple(self.cells.budgets)
+        shares = between_steps(table[["gap", "ahead"]].to_numpy(), steps, self.steps[:, None], np.arange(2))
+        # Chains that have not yet answered lead nowhere, so they do not count towards the mean lead.
+        return pd.DataFrame(shares, columns=["gap", "ahead"]).assign(lead=np.interp(self.steps, steps, table["lead"]))
 
 
 def _lengths(cells: Cells) -> Floats:

@@ -155,3 +155,13 @@ def test_pooling_removes_luck_and_keeps_real_bends():
     assert np.abs(pooled(lucky, 0.04) - line).mean() < 0.7 * np.abs(lucky - line).mean()
     np.testing.assert_allclose(pooled(line, 0.04), line, atol=1e-9)
     np.testing.assert_allclose(pooled(step, 0.01), step, atol=0.002)
+
+
+def test_within_takes_the_cheapest_setting_that_close_to_the_best(chains):
+    pilot = chains([500, 1000, 2000], problems=40)
+    result = bridge.plan(pilot, within=0.05)
+    near = result.frontier[result.frontier["value"] >= result.frontier["value"].max() - 0.05]
+    assert 1 < len(near) < len(result.frontier)
+    assert result.choice["cost"].item() == near["cost"].min()
+    with pytest.raises(bridge.InputError, match="not both"):
+        bridge.plan(pilot, within=0.05, accuracy=0.5)

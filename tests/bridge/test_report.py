@@ -1,5 +1,7 @@
+import io
 import re
 import shutil
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
@@ -7,8 +9,8 @@ import pytest
 
 import bridge
 from bridge import InputError
-from bridge.reporting import figures, report
-from bridge.reporting.findings import investigate
+from bridge.reporting import Exhibit, figures, report, sheets
+from bridge.reporting.findings import Findings
 from bridge.reporting.runs import gather
 from bridge.reporting.wording import sentence
 from synthetic import Binary, simulate
@@ -31,8 +33,21 @@ def simulated():
 @pytest.fixture(scope="module")
 def written(simulated, tmp_path_factory):
     model = votes(run=ODD, budget=8, mode="forced", tokens=[5, 6] * 6, finished=[True, False, False] * 4)
+    model = model.assign(problem=model["problem"] + ODD, answer=model["answer"].replace("1", ODD), question=ODD)
+    model = model.assign(text=[f"reply {number} {ODD}" for number in range(12)])
     out = tmp_path_factory.mktemp("report") / "report.html"
-    return report(simulated, model, out=out, title=ODD, settings={ODD: {ODD: ODD}})
+    exhibit = Exhibit(ODD, ODD, table=pd.DataFrame({ODD: [ODD]}))
+    return report(simulated, model, out=out, title=ODD, settings={ODD: {ODD: ODD}}, exhibits=[exhibit])
+
+
+@pytest.fixture(scope="module")
+def grid(chains):
+    return chains([250, 500, 1000, 2000, 4000], problems=40)
+
+
+@pytest.fixture(scope="module")
+def full(grid, tmp_path_factory):
+    return report(grid, out=tmp_path_factory.mktemp("report") / "report.html", tokens=9000)
 
 
 @pytest.fixture(scope="module")
@@ -57,9 +72,89 @@ def page(browser, written):
         yield page
 
 
+@pytest.fixture
+def shown(browser, full):
+    with browser.new_context(offline=True) as context:
+        page, errors = context.new_page(), []
+        page.on("console", lambda message: errors.append(message.text))
+        page.on("pageerror", errors.append)
+        page.goto(full.as_uri())
+        yield page
+        assert not errors
+
+
+def test_the_page_opens_with_the_plan_in_words(shown, grid):
+    choice = bridge.plan(grid, tokens=9000).choice.iloc[0]
+    assert shown.locator("main section").first.locator(".answer").inner_text() == (
+        f"Take the majority vote of {choice.n} samples, with a budget of {choice.budget:,} tokens each. "
+        f"Expect {choice.value:.1%} accuracy on these problems (90% interval: {choice.low:.1%} to {choice.high:.1%}), "
+        f"at a cost of {choice.cost:,.0f} tokens a problem."
+    )
+    assert shown.locator("#twin figure").count() == 4
+
+
+@pytest.mark.parametrize(("section", "words"), [("measured", "measured"), ("measured", "forecast"), ("costs", "T = ")])
+def test_hovering_over_a_point_shows_its_value(shown, grid, section, words):
+    point = shown.locator(f"#{section} figure").first.locator(f"[data-tip*='{words}']").last
+    point.scroll_into_view_if_needed()
+    shown.wait_for_timeout(100)  # Scrolling hides the tip.
+    box = point.bounding_box()
+    shown.mouse.move(box["x"] + box["width"] / 2 + 3, box["y"] + box["height"] / 2)
+    expected = {
+        "measured": bridge.curves(grid, "pass", n=16),
+        "forecast": bridge.forecast(grid, n=64).table,
+        "T = ": bridge.forecast(grid, n=64, budget=8000).table,
+    }[words]
+    assert shown.locator("#tip").inner_text().startswith(f"{expected['value'].iloc[-1]:.1%}")
+
+
+def test_a_tip_lies_on_the_mark_that_it_describes(shown):
+    chart = shown.locator("#measured figure").first
+    marks, tips = (
+        np.array(chart.locator(selector).evaluate_all("(all, xy) => all.map(e => xy.map(n => +e.getAttribute(n)))", xy))
+        for selector, xy in ((".plot use", ["x", "y"]), ("[data-tip]", ["cx", "cy"]))
+    )
+    assert len(tips) == 5 + 2 + 5
+    assert np.abs(tips[:, None] - marks).max(axis=2).min(axis=1).max() < 0.1
+
+
+def test_a_figure_saves_as_svg_and_png_with_its_title_and_legend(shown):
+    from matplotlib.image import imread
+
+    saved = {}
+    for kind in ("svg", "png"):
+        with shown.expect_download() as download:
+            shown.locator("#measured figure").first.get_by_text(kind.upper()).click()
+        assert download.value.suggested_filename == f"accuracy-against-samples-at-t-4-000.{kind}"
+        saved[kind] = download.value.path().read_bytes()
+    words = set(ElementTree.fromstring(saved["svg"]).itertext())
+    assert words >= {"Accuracy against samples, at T = 4,000", "Majority vote", "Samples, N"}
+    pixels = np.round(255 * imread(io.BytesIO(saved["png"]))[..., :3])
+    assert (pixels == (0x00, 0x72, 0xB2)).all(axis=2).sum() > 2000
+
+
+def test_a_lost_problem_shows_a_wrong_and_a_right_reply(page):
+    lost = page.locator("#stubborn details")
+    assert lost.count() == 2
+    assert "75.0% say" in lost.first.locator("summary").inner_text()
+    assert lost.first.locator("pre").all_text_contents() == [ODD, f"reply 4 {ODD}", f"reply 7 {ODD}"]
+
+
+def test_runs_are_compared_problem_by_problem(tmp_path):
+    better = votes(run="b", answer="7", correct=True)
+    html = report(votes(run="a"), better, out=tmp_path / "r.html").read_text(encoding="utf-8")
+    assert "<b>+66.7 points</b>" in html
+
+
+def test_the_size_does_not_follow_the_replies(tmp_path):
+    problems = np.arange(3000).repeat(2)
+    samples = pd.DataFrame({"problem": problems, "answer": "1" * 5000, "correct": False, "text": "<" * 20_000})
+    assert report(samples, out=tmp_path / "r.html", twin=False).stat().st_size < 1_000_000
+
+
 def test_the_page_needs_nothing_else_and_text_stays_text(page, written):
     assert page.requested == [written.as_uri()]
-    assert page.locator("script, img").count() == 0
+    assert (page.locator("script").count(), page.locator("img").count(), page.evaluate("window.ran")) == (1, 0, None)
     assert page.title() == page.locator("h1").text_content() == page.locator("h3 bdi").first.text_content() == ODD
     assert page.locator(".settings dd").text_content() == ODD
     ids = page.eval_on_selector_all("[id]", "all => all.map(element => element.id)")
@@ -71,30 +166,44 @@ def test_the_model_stands_above_the_simulation_with_its_numbers(page):
     assert model.bounding_box()["y"] < simulation.bounding_box()["y"]
     assert model.locator(".tile b").all_inner_texts() == ["50.0%", "33.3%", "100.0%"]
     assert "Budget mode: forced" in model.inner_text()
-    assert page.locator("#budgets tbody tr").first.inner_text().split()[:3] == ["8", "5.5", "66.7%"]
+    health = page.locator("#health tbody tr").first.inner_text()
+    assert health.split() == ["8", "12", "5.5", "66.7%", "0.0%", "0.0%", "68.8%"]
     assert simulation.locator("figcaption").filter(has_text="Greedy").count() == 2
     assert page.locator("#held-back article").last.locator("figure", has_text="Algorithm 3").count() == 1
 
 
 @pytest.mark.parametrize("width", [340, 760, 1280])
-def test_nothing_overflows_and_every_label_is_legible(page, width):
+def test_nothing_overflows_and_every_label_is_legible(page, shown, width):
+    for one in (page, shown):
+        check_layout(one, width)
+
+
+def check_layout(page, width):
     page.set_viewport_size({"width": width, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     for plot in page.locator(".plot").all():
         boxes = plot.evaluate("plot => [...plot.querySelectorAll('text')].map(t => t.getBoundingClientRect().toJSON())")
+        boxes = [box for box in boxes if box["width"]]  # A narrow map leaves its numbers to hovering.
         assert len(boxes) > 4
         for index, a in enumerate(boxes):
             assert a["height"] >= 9
             assert 0 <= a["left"] < a["right"] <= width
             for b in boxes[:index]:
-                assert a["right"] <= b["left"] or b["right"] <= a["left"] or abs(a["top"] - b["top"]) >= a["height"]
+                assert (
+                    a["right"] <= b["left"]
+                    or b["right"] <= a["left"]
+                    or a["bottom"] <= b["top"]
+                    or b["bottom"] <= a["top"]
+                )
 
 
 def test_stars_are_the_forecasts_and_rings_the_truth(simulated):
-    found = investigate(gather([simulated], {})[0], 0.9)
-    chart = next(chart for chart in figures.held_back(found, found.backtest) if chart.title == "Algorithm 3")
+    found = Findings(gather([simulated], {})[0], 0.9)
+    chart = next(
+        chart for chart in figures.held_back(found.backtest.cells, found.backtest.seen) if chart.title == "Algorithm 3"
+    )
     drawn = {}
-    for line in chart.figure().axes[0].lines:
+    for line in sheets.draw([chart]).axes[0].lines:
         if line.get_color() == figures.N_COLOURS[0]:
             drawn[line.get_marker(), line.get_markerfacecolor() == "white"] = line.get_xydata()
     hidden = found.backtest.cells.query("method == 'algorithm3' and n == 16")
