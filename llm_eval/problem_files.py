@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from llm_eval.errors import SamplingError
-from llm_eval.grading.extraction import last_box
 from llm_eval.tabular import Header, find_header, json_values, refuse_totals, standard_name
 
 # In order of preference.
@@ -54,6 +53,8 @@ def fields(row: object) -> dict[str, str]:
 
 def final_answer(solution: str) -> str:
     """A gold answer, which may be given as a worked solution that boxes it or ends in it."""
+    from llm_eval.grading.extraction import last_box
+
     return last_box(solution) or re.split("####|[Aa]nswer is:?", solution)[-1].strip()
 
 

@@ -13,12 +13,15 @@ from bridge.loading.accuracies import is_accuracy_table, validate_accuracies
 from bridge.loading.delimited import read_delimited
 from bridge.loading.json_files import read_json, read_json_lines
 from bridge.loading.names import Names
+from bridge.loading.notices import notify
 from bridge.loading.samples import validate
 from llm_eval.parquet import read_parquet
 from llm_eval.paths import expanded
 
 
-def read(path: str | Path, *, columns: Mapping[str, str | None] | None = None, text: bool = False) -> pd.DataFrame:
+def read(
+    path: str | Path, *, columns: Mapping[str, str | None] | None = None, text: bool = False, held_back: bool = False
+) -> pd.DataFrame:
     """Read samples from a table, a run folder or another tool's log.
 
     Parameters
@@ -31,6 +34,8 @@ def read(path: str | Path, *, columns: Mapping[str, str | None] | None = None, t
         grades afresh. For a log, "correct" names the filter or scorer whose verdicts count.
     text
         Add a run folder's replies, as the column `text`. Tables and logs always keep theirs.
+    held_back
+        Include the samples of an interrupted run that are left out because they could favour short replies.
 
     Returns
     -------
@@ -59,7 +64,8 @@ def read(path: str | Path, *, columns: Mapping[str, str | None] | None = None, t
     """
     path, names = expanded(path), Names.of(columns)
     try:
-        frame = _as_found(path, names, text)
+        is_run = path.is_dir() and llm_eval.is_run(path)
+        frame = names.applied(_read_run(path, text, held_back)) if is_run else _as_found(path, names)
         return validate_accuracies(frame) if is_accuracy_table(frame) else validate(frame)
     except UnicodeError as error:
         raise InputError(f"{path}: this is not valid UTF-8 text ({error}); save it as UTF-8") from error
@@ -67,11 +73,20 @@ def read(path: str | Path, *, columns: Mapping[str, str | None] | None = None, t
         raise InputError(f"{path}: {error}") from error
 
 
-def _as_found(path: Path, names: Names, text: bool) -> pd.DataFrame:
+def _read_run(folder: Path, text: bool, held_back: bool) -> pd.DataFrame:
+    from llm_eval.table import graded_table
+
+    table, notes = graded_table(folder, text=text, held_back=held_back)
+    if table.empty and notes:
+        raise InputError(" ".join(notes))
+    for note in notes:
+        notify(note)
+    return table
+
+
+def _as_found(path: Path, names: Names) -> pd.DataFrame:
     if not path.exists():
         raise InputError("no such file or folder")
-    if path.is_dir() and llm_eval.is_run(path):
-        return names.applied(llm_eval.read_run(path, text=text))
     limits.refuse_above(path.stat().st_size, limits.MOST_BYTES, "bytes")
     # Whoever names the problem column has a table of their own, whatever its other fields look like.
     if "problem" not in names.given and (found := logs.find(path)):

@@ -47,6 +47,8 @@ def read_json(path: Path, names: Names) -> pd.DataFrame:
     for number, row in rows.items():
         if not isinstance(row, dict):
             raise InputError(f"record {number} is not a JSON object; the file must be an array of rows")
+    if len(rows) == 1 and rows[1].keys() >= {"results", "configs"}:
+        raise InputError("this is lm-eval's summary; give its folder, or a samples_*.jsonl file from --log_samples")
     if len(rows) == 1 and all(isinstance(value, list | dict) for value in rows[1].values()):
         raise InputError('this is one object, and an array of rows is needed; in pandas, write orient="records"')
     return _inferred(_table(rows), names)

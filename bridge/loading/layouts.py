@@ -1,6 +1,7 @@
 """Tables with one row a problem, unfolded to one row a sample: counts, and lists of replies."""
 
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from numpy.typing import NDArray
 from bridge.errors import InputError
 from bridge.loading import columns, limits
 from bridge.loading.names import COUNTS, HINT, with_standard_names
+from llm_eval.problem_files import COLUMNS
 from llm_eval.tabular import standard_name
 
 # The lists that hold one entry a sample, in order of preference.
@@ -38,7 +40,7 @@ def one_row_a_sample(frame: pd.DataFrame) -> pd.DataFrame:
     single = {name for name in ("text", "answer", "correct") if name in frame and lists.get(name) != name}
     if {"text", "answer", "correct"}.isdisjoint(lists) or single - {"answer"} or (single and "gold" in frame):
         return frame
-    return _from_lists(frame, lists, headers)
+    return _from_lists(frame, lists)
 
 
 def _from_counts(frame: pd.DataFrame) -> pd.DataFrame:
@@ -68,17 +70,13 @@ def _from_counts(frame: pd.DataFrame) -> pd.DataFrame:
     return _repeated(shared, sizes).assign(sample=sample, correct=correct)
 
 
-def _from_lists(frame: pd.DataFrame, lists: dict[str, Any], headers: dict[str, Any]) -> pd.DataFrame:
-    from llm_eval.problem_files import COLUMNS
-
-    def first_of(*names: str) -> Any:
-        return next((headers[name] for name in names if name in headers and headers[name] not in lists.values()), None)
-
-    if "text" in lists and first_of(*COLUMNS["gold"]) is None:
-        lists = {ours: name for ours, name in lists.items() if name != "answer"}  # then it is the data set's own
+def _from_lists(frame: pd.DataFrame, lists: dict[str, Any]) -> pd.DataFrame:
+    rest = frame.drop(columns=list(lists.values()))
+    if "text" in lists and lists.get("answer") and _first_of(rest, COLUMNS["gold"]) is None:
+        rest["gold"] = frame[lists.pop("answer")]  # Beside replies, a lone `answer` is the data set's own.
     lead = next(lists[ours] for ours in ("text", "answer", "correct") if ours in lists)
     sizes = _lengths(frame[lead])
-    columns.refuse(frame[lead].map(str), sizes == 0, "holds no samples; leave the row out")
+    columns.refuse(pd.Series(sizes, frame.index, name=lead), sizes == 0, "samples are too few; leave the row out")
     limits.refuse_above(sizes.sum(), limits.MOST_ROWS, "samples")
     samples = {}
     for ours, name in lists.items():
@@ -87,26 +85,34 @@ def _from_lists(frame: pd.DataFrame, lists: dict[str, Any], headers: dict[str, A
         if ours == "tokens" and all(entry == -1 for entry in entries):
             continue
         columns.refuse(pd.Series(lengths, frame.index, name=name), lengths != sizes, f"entries do not match {lead!r}")
-        samples[ours] = pd.Series(entries, dtype=object).infer_objects().array if ours != "answer" else _exact(entries)
+        exact = pd.Series(entries, dtype=object)
+        samples[ours] = (exact if ours == "answer" else exact.infer_objects()).array
 
-    # These layouts hold the question in `problem`, and the right answer in `answer`.
-    key = first_of("problem") if "original_problem" in headers else first_of(*COLUMNS["id"], *COLUMNS["question"][::-1])
-    key = first_of("problem") if first_of("question", "prompt") and first_of("problem") else key
-    gold = first_of(*COLUMNS["gold"])
-    shared = frame[[name for name in frame.columns if frame[name].map(pd.api.types.is_scalar).all()]]
-    shared = shared.drop(columns=[*LISTS, "sample"], errors="ignore")
-    if "problem" in shared and key != "problem" and "question" not in shared:
-        shared = shared.rename(columns={"problem": "question"})
-    shared["problem"] = frame.index if key is None else frame[key]
-    if gold is not None:
-        shared["gold"] = frame[gold].map(lambda value: value[0] if _is_list(value) and len(value) == 1 else value)
-    copies = shared.filter(["run", "problem", "budget"]).assign(
-        entries=[hash(tuple(map(str, row))) for row in frame[lead]]
-    )
-    columns.refuse(
-        shared["problem"], copies.duplicated().to_numpy(), "comes twice with the same samples; drop the copy"
-    )
+    shared = _problems(rest)
+    contents = [hash(tuple(map(str, row))) for row in frame[lead]]
+    copies = shared.filter(["run", "problem", "budget"]).assign(contents=contents).duplicated().to_numpy()
+    columns.refuse(shared["problem"], copies, "comes twice with the same samples; drop the copy")
     return _repeated(shared, sizes).assign(**samples)
+
+
+def _problems(rest: pd.DataFrame) -> pd.DataFrame:
+    """What a row's samples share. Data sets often hold the question in `problem`, and the gold in `answer`."""
+    single = [name for name, cells in rest.items() if cells.dtype != object or all(map(pd.api.types.is_scalar, cells))]
+    shared = rest[single].drop(columns=[*LISTS, "sample"], errors="ignore")
+    if (gold := _first_of(rest, COLUMNS["gold"])) is not None:
+        shared["gold"] = [cell[0] if _is_list(cell) and len(cell) == 1 else cell for cell in rest[gold]]
+    key = _first_of(shared, COLUMNS["id"])
+    if "problem" not in shared:
+        key = key or _first_of(shared, ["question"])
+        return shared.assign(problem=rest.index if key is None else shared[key])
+    if key is not None and shared["problem"].astype("str").str.contains(" ").mean() > 0.5:
+        return shared.assign(question=shared["problem"], problem=shared[key])
+    return shared
+
+
+def _first_of(frame: pd.DataFrame, names: Iterable[str]) -> Any:
+    headers = {standard_name(name): name for name in frame.columns}
+    return next((headers[name] for name in names if name in headers), None)
 
 
 def _repeated(frame: pd.DataFrame, sizes: NDArray[np.int64]) -> pd.DataFrame:
@@ -114,10 +120,6 @@ def _repeated(frame: pd.DataFrame, sizes: NDArray[np.int64]) -> pd.DataFrame:
     limits.refuse_above(8.0 * frame.shape[1] * sizes.sum(), limits.MOST_BYTES, "unfolded bytes")
     texts = [name for name, dtype in frame.dtypes.items() if dtype == "str"]
     return frame.astype(dict.fromkeys(texts, "category")).iloc[np.repeat(np.arange(len(frame)), sizes)]
-
-
-def _exact(entries: list[Any]) -> Any:
-    return pd.array(np.fromiter(entries, dtype=object, count=len(entries)), dtype=object)
 
 
 def _is_list(value: object) -> bool:

@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bridge.loading.columns import combined
+from bridge.loading.columns import combined, distinct
 from bridge.loading.notices import counted, notify
+from llm_eval.tabular import standard_name
 
 SHORTEST_COPY = 100  # characters; shorter replies repeat by chance
 
@@ -24,8 +25,17 @@ def name_split_answers(table: pd.DataFrame, problem: NDArray[np.int64]) -> None:
             f"No answer is given for {counted(silent.sum(), 'right sample')}, first in {_place(table, silent)}. "
             "They count for pass@N, and abstain from votes."
         )
-    key = combined(problem, answer.astype(np.int32) + 1)
-    if (both := pd.Index(key, copy=False).isin(pd.unique(key[right & answered])) & ~right).any():
+    spellings = len(table["answer"].cat.categories) + 1
+    key = problem * spellings + answer + 1
+    right_keys = pd.unique(key[right & answered])
+    if (second := pd.Index(right_keys // spellings).duplicated()).any():
+        group = right_keys[second][0] // spellings
+        one, other, *_ = table["answer"].cat.categories[right_keys[right_keys // spellings == group] % spellings - 1]
+        notify(
+            f"Several answers are right in {counted(len(pd.unique(right_keys[second] // spellings)), 'problem')}, such "
+            f"as {reprlib.repr(one)} and {reprlib.repr(other)} in {_place(table, problem == group)}. They vote apart."
+        )
+    if (both := pd.Index(key, copy=False).isin(right_keys) & ~right).any():
         notify(
             f"Two verdicts are given for {counted(len(pd.unique(key[both])), 'answer')}, first for "
             f"{reprlib.repr(table['answer'].iloc[int(both.argmax())])} in {_place(table, both)}. "
@@ -47,6 +57,15 @@ def name_missing_problems(table: pd.DataFrame, cell: NDArray[np.int64]) -> None:
                 f"Budget {short.index[0]} lacks {everything - short.iloc[0]:,} of the {everything:,} problems, such as "
                 f"{_place(rows, absent)}{others}. Each budget's curve is over the problems that it has."
             )
+
+
+def name_mixed_models(table: pd.DataFrame, problem: NDArray[np.int64]) -> None:
+    """Samples that would vote together, though a column that passes through tells them apart."""
+    for name in table.columns:
+        if standard_name(name) in ("model", "model_name", "temperature") and table[name].dtype != object:
+            kinds = np.asarray(distinct(table[name])[0], dtype=np.int64) + 1
+            if kinds.min() < kinds.max() and len(pd.unique(combined(problem, kinds))) > len(pd.unique(problem)):
+                notify(f"Samples that differ in {name!r} are counted together. To keep them apart: --column run={name}")
 
 
 def name_copies(table: pd.DataFrame) -> None:

@@ -42,7 +42,7 @@ def validate(frame: pd.DataFrame) -> pd.DataFrame:
     Warns
     -----
     InputWarning
-        Of one answer with two verdicts, problems missing at a budget, and rows that look like copies.
+        Of one answer with two verdicts, problems missing at a budget, several models in a run, and copied rows.
 
     Examples
     --------
@@ -79,6 +79,7 @@ def validate(frame: pd.DataFrame) -> pd.DataFrame:
     table = given.reset_index(drop=True).assign(**clean)
     oddities.name_split_answers(table, problem)
     oddities.name_missing_problems(table, cell)
+    oddities.name_mixed_models(table, problem)
     if "sample" not in given:
         oddities.name_copies(table)
     return table
@@ -142,5 +143,5 @@ def _refuse_repeats(given: pd.DataFrame, key: NDArray[np.int64]) -> None:
     identity = given.iloc[[second]].filter(["run", "problem", "budget", "sample"]).to_dict("records")[0]
     raise InputError(
         f"rows {given.index[first]} and {given.index[second]} are the same sample: {identity}. Drop the copy, or, "
-        "if they come from different models or settings, label them in a 'run' column"
+        "if they come from different models or settings, label them in a 'run' column (--column run=YOURS)"
     )

@@ -1,5 +1,7 @@
 """Whose verdict counts. A verdict that comes with a sample stands; the grader fills in only what is missing."""
 
+import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,13 @@ from numpy.typing import NDArray
 from bridge.errors import InputError
 from bridge.loading import columns
 from bridge.loading.notices import counted, notify
+from llm_eval.problem_files import final_answer, is_prose
 
 # What lm-eval writes where it found no answer.
 PLACEHOLDERS = ("[invalid]", "[invalidanswer]")
 # Of the samples that either side calls right, the share that both must, for the grader to suit the task.
 LEAST_AGREEMENT = 0.8
+_LISTED = re.compile(r"""(?s)\[["'].*["']\]$""")
 
 
 def with_verdicts(given: pd.DataFrame) -> pd.DataFrame:
@@ -39,11 +43,11 @@ def with_one_spelling(table: pd.DataFrame) -> pd.DataFrame:
 
 def _graded(table: pd.DataFrame) -> pd.DataFrame:
     """Verdicts, and canonical answers so that equal values vote together."""
-    from llm_eval.problem_files import is_prose
-
     source = "answer" if "answer" in table else "text"
     if source == "answer" and _mostly(table["answer"], is_prose):
         raise InputError("the column 'answer' holds whole replies; grade them as such with --column text=answer")
+    if _mostly(table[source], _LISTED.match):
+        raise InputError(f"each cell of {source!r} is a list written as text; keep lists in JSON Lines or Parquet")
     gold = _final_answers(table["gold"])
     columns.refuse(table["gold"], gold.codes < 0, "is no answer to grade against; give verdicts in a 'correct' column")
     grades = _grades(table, source, gold)
@@ -74,8 +78,6 @@ def _with_answers_to_vote(table: pd.DataFrame) -> pd.DataFrame:
 
 def _final_answers(gold: pd.Series) -> pd.Categorical:
     """Each gold answer without its working; missing where it is prose or code."""
-    from llm_eval.problem_files import final_answer, is_prose
-
     finals = [None if is_prose(final) else final for final in map(final_answer, gold.cat.categories)]
     return _spread(finals, gold.cat.codes.to_numpy())
 
@@ -102,6 +104,6 @@ def _spread(values: list[str | None], codes: NDArray[Any]) -> pd.Categorical:
     return columns.categorical(np.append(labels.codes, labels.codes.dtype.type(-1))[codes], labels.categories)
 
 
-def _mostly(column: pd.Series, holds: Any) -> bool:
+def _mostly(column: pd.Series, holds: Callable[[str], object]) -> bool:
     some = column.iloc[:: max(len(column) // 1000, 1)].dropna()
-    return 2 * sum(map(holds, some)) > len(some)
+    return 2 * sum(bool(holds(str(cell))) for cell in some) > len(some)

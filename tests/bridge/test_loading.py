@@ -183,7 +183,11 @@ def test_a_long_integer_survives_beside_a_missing_answer(saved):
         ("t.csv", 'problem,correct,answer\na,1,"7\nb,0,2\n', "line 2 opens a quote"),
         ("t.csv", 'problem,correct,answer\na,1,"7\na,0,2\nb,0,"3"\nb,1,4\n', "line 2 opens a quote"),
         ("t.tsv", 'Title\nproblem\tnote\tcorrect\na\t"x\ny"\t1\na\t"x\t0\nb\t"y"\t0\n', "line 5 opens a quote"),
-        ("t.csv", "problem,budget,answer,gold\na,8,1,1\nb,8,2,3\nTotal,16,3,4\n\n", "row 4 is a spreadsheet's row of totals"),
+        (
+            "t.csv",
+            "problem,budget,answer,gold\na,8,1,1\nb,8,2,3\nTotal,16,3,4\n\n",
+            "row 4 is a spreadsheet's row of totals",
+        ),
         ("t.csv", "problem,correct", "no rows"),
         ("t.jsonl", r'{"problem": "\ud83d", "correct": true}', "UTF-8"),
         ("t.csv", CLEAN.encode("utf-16"), "UTF-8"),

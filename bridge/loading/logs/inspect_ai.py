@@ -44,7 +44,9 @@ def samples(files: list[Path], judge: str | None) -> pd.DataFrame:
     verdicts = {name: [each.get(name, (None,))[0] for each in scores] for name in names}
     table = pd.DataFrame(rows)
     if (chosen := choose(verdicts, judge)) is not None:
-        answers = [each.get(chosen, (None, None))[1] for each in scores]
+        answers = [
+            _unrounded(each.get(chosen, (None, None))[1], row["text"]) for each, row in zip(scores, rows, strict=True)
+        ]
         table = with_extracted(table.assign(correct=verdicts[chosen]), answers).dropna(subset="correct")
     if failed := failed + len(rows) - len(table):
         notify(f"{files[0].name}: left out {counted(failed, 'sample')} that failed or had no score.")
@@ -111,6 +113,14 @@ def _scores(sample: Record) -> dict[str, tuple[Any, str | None]]:
         for key, value in values.items():
             found[scorer if key is None else f"{scorer},{key}"] = (_number(value), score.get("answer"))
     return found
+
+
+def _unrounded(answer: str | None, reply: str) -> str | None:
+    """Inspect's `match` logs five digits of a number, so 123456 and 123457 would vote together."""
+    if answer and re.fullmatch(r"-?[\d.]+(e[-+]\d+)?", answer):
+        numbers = re.findall(r"-?\d+(?:\.\d+)?", reply.replace(",", ""))
+        return next((number for number in reversed(numbers) if f"{float(number):.5g}" == answer), answer)
+    return answer
 
 
 def _number(value: Any) -> Any:

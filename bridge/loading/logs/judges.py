@@ -23,11 +23,15 @@ def first_fields(path: Path) -> set[str]:
     return set() if "problem" in fields and fields & {"correct", "gold"} else fields
 
 
+def is_binary(scores: Sequence[Any]) -> bool:
+    return all(score in (0, 1, None) for score in scores)
+
+
 def choose(judges: Mapping[str, Sequence[Any]], asked: str | None) -> str | None:
     """The judge that was asked for, or else the first that says only right or wrong. None means our grader."""
     if asked == "" or not (judges or asked):
         return None
-    binary = [name for name, verdicts in judges.items() if all(verdict in (0, 1, None) for verdict in verdicts)]
+    binary = [name for name, verdicts in judges.items() if is_binary(verdicts)]
     usable = [name for name in binary if asked is None or asked == name or asked in name.split(",")]
     if not usable:
         fault = f"has no verdicts called {asked!r}" if asked else f"has scores ({', '.join(judges)}) but no verdicts"
@@ -41,16 +45,8 @@ def choose(judges: Mapping[str, Sequence[Any]], asked: str | None) -> str | None
 
 
 def with_extracted(table: pd.DataFrame, answers: Sequence[str | None]) -> pd.DataFrame:
-    """Add a judge's answers, unless it only hands whole replies back, which would never vote together."""
-    from llm_eval.problem_files import is_prose
-
-    given = [answer for answer in answers if answer]
-    unextracted = sum(
-        bool(answer) and len(answer or "") >= 0.8 * len(text or "") and len(str(answer).split()) > 3
-        for answer, text in zip(answers, table["text"].fillna(""), strict=True)
-    )
-    if not any(answer is not None for answer in answers) or 2 * max(unextracted, sum(map(is_prose, given))) > len(
-        given
-    ):
-        return table
-    return table.assign(answer=pd.array(answers, dtype="str"))
+    """Add a judge's answers, unless it hands whole replies back, right or wrong: those would never vote together."""
+    rows = table.assign(answer=pd.array(answers, dtype="str"))
+    given = rows.dropna(subset="answer")
+    whole = (given["answer"].str.len() >= 0.8 * given["text"].str.len()) & (given["answer"].str.count(r"\s+") >= 3)
+    return table if given.empty or (whole.groupby(given["correct"]).mean() > 0.5).any() else rows

@@ -4,13 +4,15 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bridge.errors import InputError
 from bridge.loading.json_files import Record, records
-from bridge.loading.logs.judges import choose, first_fields, with_extracted
-from bridge.loading.notices import notify
-from bridge.loading.verdicts import LEAST_AGREEMENT, with_verdicts
+from bridge.loading.logs.judges import choose, first_fields, is_binary, with_extracted
+from bridge.loading.notices import counted, notify
+from bridge.loading.verdicts import LEAST_AGREEMENT, PLACEHOLDERS, with_verdicts
+from llm_eval.problem_files import final_answer
 
 # The keys of a line that are not metrics, for logs from before lines listed their metrics.
 _FIXED = {"doc_id", "doc", "target", "arguments", "resps", "filtered_resps", "filter", "metrics"}
@@ -21,8 +23,6 @@ def recognises(path: Path) -> bool:
 
 
 def samples(files: list[Path], judge: str | None) -> pd.DataFrame:
-    from llm_eval.problem_files import final_answer
-
     documents: dict[Any, Record] = {}
     judges: defaultdict[str, dict[Any, Any]] = defaultdict(dict)  # by "metric,filter", as lm-eval's results name them
     extracted: defaultdict[str, dict[Any, Any]] = defaultdict(dict)
@@ -44,8 +44,11 @@ def samples(files: list[Path], judge: str | None) -> pd.DataFrame:
     table = pd.DataFrame(documents.values()).explode("text", ignore_index=True).astype({"text": "str"})
     table["sample"] = table.groupby("problem").cumcount()
     verdicts = {name: [by_document.get(key) for key in documents] for name, by_document in judges.items()}
-    if len(table) > len(documents):
-        return table if judge == "" else _graded_repeats(table, verdicts, judge)
+    if len(table) > len(documents) and judge != "":
+        if judge is not None:
+            raise InputError("with repeats, lm-eval keeps no verdict for each reply, so there is no filter to choose")
+        answered = [any(found.get(key) not in PLACEHOLDERS for found in extracted.values()) for key in documents]
+        return _graded_repeats(table, verdicts, answered)
     if (chosen := choose(verdicts, judge)) is None:
         return table
     answers = extracted[chosen.partition(",")[2]]
@@ -65,28 +68,24 @@ def _decoding(line: Record) -> Record:
     return {"temperature": options.get("temperature"), "max_tokens": options.get("max_gen_toks")}
 
 
-def _graded_repeats(table: pd.DataFrame, verdicts: dict[str, list[Any]], judge: str | None) -> pd.DataFrame:
+def _graded_repeats(table: pd.DataFrame, verdicts: dict[str, list[Any]], answered: list[bool]) -> pd.DataFrame:
     """With repeats, lm-eval judges only the first reply or the vote. Ours grades each, and must bear those out."""
-    if judge is not None:
-        raise InputError("with repeats, lm-eval keeps no verdict for each reply, so there is no filter to choose")
     unsuited = "lm-eval keeps no verdict for each repeat, and the grader, which is for mathematical answers,"
     remedy = "Give a table with a 'correct' column of your own"
     try:
         graded = with_verdicts(table)
     except InputError as error:
         raise InputError(f"{unsuited} cannot judge these ({error}). {remedy}") from error
-    by_document = graded.groupby("problem", sort=False)["correct"]
-    theirs = pd.Series([1 in each for each in zip(*verdicts.values(), strict=True)], by_document.any().index, bool)
-    missed, disputed = (theirs & ~by_document.any()).sum(), (~theirs & by_document.all()).sum()
-    binary = any(all(verdict in (0, 1, None) for verdict in each) for each in verdicts.values())
-    if not binary or missed > (1 - LEAST_AGREEMENT) * theirs.sum():
-        fault = f"finds no right reply for {missed:,} of the {theirs.sum():,} documents that lm-eval scored right"
-        raise InputError(
-            f"{unsuited} {fault if binary else 'has no verdict of right or wrong to check against'}. {remedy}, "
-            "or grade all the same with --column correct="
-        )
-    notify(
-        "lm-eval keeps no verdict for each repeat, so the replies were graded here. That contradicts its score on "
-        f"{missed + disputed:,} of {len(theirs):,} documents."
-    )
+    remedy += ", or grade all the same with --column correct="
+    if not (binary := [each for each in verdicts.values() if is_binary(each)]):
+        raise InputError(f"{unsuited} has no score of right or wrong to be checked against. {remedy}")
+
+    ours = graded.groupby("problem", sort=False)["correct"]
+    theirs = np.array([1 in each for each in zip(*binary, strict=True)])
+    # Whichever reply lm-eval judged, these differ. Where its pattern found no answer, it had nothing to judge.
+    differ = np.where(theirs, ~ours.any(), ours.all() & np.array(answered))
+    contradicted = f"contradicts lm-eval's score on {differ.sum():,} of {counted(len(theirs), 'document')}"
+    if differ.sum() > (1 - LEAST_AGREEMENT) * (theirs | differ).sum():
+        raise InputError(f"{unsuited} {contradicted}. {remedy}")
+    notify(f"lm-eval keeps no verdict for each repeat, so the replies were graded here. That {contradicted}.")
     return graded
