@@ -1,7 +1,6 @@
 """Problems with known answers: public data sets, a user's file, or generated sums and regressions."""
 
 import hashlib
-import re
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,10 +9,9 @@ from typing import Any
 from llm_eval import regression
 from llm_eval.arithmetic import DEFAULT_SUMS, MAX_SUMS, sums
 from llm_eval.errors import SamplingError
-from llm_eval.grading import canonical
-from llm_eval.grading.extraction import last_box
+from llm_eval.grading import is_usable
 from llm_eval.paths import expanded
-from llm_eval.problem_files import fields, read_rows
+from llm_eval.problem_files import fields, final_answer, is_prose, read_rows
 
 # Each one's repository on the Hub, config and split.
 DATA_SETS = {
@@ -139,17 +137,18 @@ def _problem(row: object, place: str) -> Problem:
         found = fields(row)
     except ValueError as error:
         raise SamplingError(f"{place}: {error}.") from error
-    question, gold = found["question"], _gold(found["gold"])
-    if not question or canonical(gold) is None:
+    question, gold = found["question"], final_answer(found["gold"])
+    if not question or not gold:
         raise SamplingError(f"{place}: the {'answer' if question else 'question'} is missing.")
-    if len(re.findall(r"(?<![\\\w])[a-zA-Z]{2,}", gold)) > 12:
+    if is_prose(gold):
         raise SamplingError(f"{place}: the answer is a worked solution. End it with '#### ANSWER' or box the answer.")
+    if not is_usable(gold):
+        raise SamplingError(
+            f"{place}: the answer {gold[:60]!r} cannot be graded. It needs balanced braces and at most 400 characters, "
+            "and a tolerance is written '3.25 within 0.5'."
+        )
     # An id made from the question survives sorting the file and adding to it.
     return Problem(found["id"] or f"q{_digest(question)[:12]}", question, gold)
-
-
-def _gold(solution: str) -> str:
-    return last_box(solution) or re.split("####|[Aa]nswer is:?", solution)[-1].strip()
 
 
 def _digest(text: str) -> str:

@@ -111,6 +111,7 @@ BAD_FILES = [
     ("p.jsonl", '{"question": "Q", "solution": "%s"}' % ("so we add 2 " * 9), "worked solution"),
     ("p.jsonl", r'{"question": "Q \ud83d", "answer": 1}', "record 1: 'question' holds half"),
     ("p.csv", "question,answer\nQ,1\nR,2\nTotal,3\n", "line 4 is a spreadsheet's row of totals"),
+    ("p.csv", "question,answer\nQ,3 within -1\n", "line 2: the answer '3 within -1' cannot be graded"),
     ("p.json", "[1]", "expected an object"),
     ("p.json", "[" * 100_000, "Cannot read"),
     ("p.parquet", "not Parquet", "Cannot read"),
