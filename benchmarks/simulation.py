@@ -2,7 +2,7 @@
 
 Run: python benchmarks/simulation.py
 The plain way stops at arrays, so only the library pays for its tables, and for best-of-N and the exact risks.
-It has the same tasks, and each line ends with what both ways found at the last budget.
+It has the same tasks, and each time is followed by the risk or accuracy that was found at the last budget.
 """
 
 import tracemalloc
@@ -12,7 +12,7 @@ from time import perf_counter
 
 import numpy as np
 
-from synthetic import Binary, Continuous, binary, continuous, risks, simulate
+from synthetic import Binary, Continuous, binary, continuous, gaps, risks, simulate
 
 LONG = (1, 2, 5, 10, 20, 50, 100)
 BINARY = {
@@ -92,15 +92,21 @@ def our_continuous(settings: Continuous) -> float:
     return float(risks(settings).query("method == 'ensemble'")["risk"].iloc[-1])
 
 
-def compare(name: str, ours: Callable[[], float], *plain_ways: Callable[[], float]) -> None:
+def our_exact(settings: Binary) -> float:
+    return float(gaps(settings)["chance"].to_numpy().reshape(settings.tasks, -1)[:, -1].mean())
+
+
+def compare(name: str, plain_ways: list[Callable[[], float]], our_ways: list[Callable[[], float]]) -> None:
     """Every way takes its best of three turns, and the fastest plain way counts."""
-    ways, times, found = [ours, *plain_ways], np.zeros((3, 1 + len(plain_ways))), {}
+    ways, found = plain_ways + our_ways, {}
+    times = np.zeros((3, len(ways)))
     for turn, place in np.ndindex(times.shape):
         start = perf_counter()
         found[place] = ways[place]()
         times[turn, place] = perf_counter() - start
-    fast, slow = times[:, 0].min(), times[:, 1:].min()
-    print(f"{name:24} {slow:7.2f}s {fast:8.3f}s {slow / fast:6.1f}  {found[1]:.3f} {found[0]:.3f}", flush=True)
+    slow, ours = times[:, : len(plain_ways)].min(), range(len(plain_ways), len(ways))
+    cells = [f"{times[:, way].min():7.3f}s {slow / times[:, way].min():6.1f}x {found[way]:7.3f}" for way in ours]
+    print(f"{name:24} {slow:5.2f}s {found[0]:7.3f}", *cells, sep=" | ", flush=True)
 
 
 def peak_megabytes(work: Callable[[], float]) -> float:
@@ -112,12 +118,17 @@ def peak_megabytes(work: Callable[[], float]) -> float:
 
 
 def main() -> None:
-    print(f"{'':24} {'plain':>8} {'library':>9} {'ratio':>6}  results")
-    for name, settings in CONTINUOUS.items():
-        compare(f"{name}, N = 64", partial(our_continuous, settings), partial(plain_continuous, settings))
+    print(f"{'':24} {'plain NumPy':14} | {'sampled':24} | exact chain")
+    for name, case in CONTINUOUS.items():
+        compare(f"{name}, N = 64", [partial(plain_continuous, case)], [partial(our_continuous, case)])
     cases = {f"{name}, N = {n}": settings.but(n=n) for name, settings in BINARY.items() for n in (64, 256)}
     for name, case in (cases | {"d = 200, k = 3, N = 64": MANY_STATES}).items():
-        compare(name, partial(our_binary, case), *(partial(plain_binary, case, pick) for pick in (race, inverse_cdf)))
+        ours = [our_binary] if case is MANY_STATES else [our_binary, our_exact]
+        compare(
+            name,
+            [partial(plain_binary, case, pick) for pick in (race, inverse_cdf)],
+            [partial(way, case) for way in ours],
+        )
 
     print("\nPeak memory in MB, for 4 tasks, at 100 and at 10,000 steps")
     for name, settings in [*CONTINUOUS.items(), ("Figure 2(e)", BINARY["Figure 2(e)"])]:

@@ -12,6 +12,6 @@ _controller = cache(ThreadpoolController)
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """Hold BLAS to one thread, as a block or a decorator: the way that it splits a sum changes the rounding."""
+    """Hold NumPy's BLAS to one thread, as a block or a decorator: how it splits a sum changes the rounding."""
     with _controller().limit(limits=1, user_api="blas"):
         yield

@@ -5,6 +5,8 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import cache, reduce
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +14,7 @@ from numpy.typing import NDArray
 from synthetic.arrays import Floats, Indices
 from synthetic.binary import markov
 from synthetic.binary.decoding import decode
-from synthetic.binary.hopping import hop, search
+from synthetic.binary.lookup import pick, running_odds, search
 from synthetic.binary.settings import Binary
 from synthetic.binary.tasks import CHUNK, STORED, Descent, Tasks, batches
 
@@ -44,6 +46,20 @@ def walk(tasks: Tasks, settings: Binary, rng: np.random.Generator) -> Indices:
     return np.concatenate(parts, axis=2)
 
 
+def hop(tasks: Tasks, settings: Binary, rng: np.random.Generator) -> Indices:
+    """Like `walk`, with the odds from every state summed once, beforehand."""
+    states, places = markov.subsets(settings.dim, settings.sparsity), _places(settings.dim, settings.sparsity)
+    running = running_odds(Descent(tasks, settings.step_size).from_each(states))
+    first = np.arange(len(tasks)).repeat(settings.n) * (states.shape[1] + 1)
+    state, cuts = np.full(len(first), states.shape[1]), []
+    for steps in np.diff((0, *settings.budgets)):
+        for _ in range(steps):
+            entries = pick(running, first + state, settings.sparsity, rng)
+            state = places.take(reduce(lambda number, digit: number * settings.dim + digit, entries))
+        cuts.append(states.take(state, axis=1))
+    return np.array(cuts)
+
+
 def jump(tasks: Tasks, settings: Binary, rng: np.random.Generator) -> Indices:
     """Like `walk`, with one draw for each budget from a power of the transition matrix."""
     first, matrices = markov.transitions(tasks, settings)
@@ -58,9 +74,18 @@ def jump(tasks: Tasks, settings: Binary, rng: np.random.Generator) -> Indices:
 def _draw(distributions: Floats, rows: Indices, rng: np.random.Generator) -> Indices:
     """One state from each of the given rows."""
     count = distributions.shape[-1]
-    running, start = distributions.cumsum(axis=-1).ravel(), rows * count
-    targets = rng.random(len(rows)) * running[count - 1 :].take(start)
-    return search(running, start, targets, count=count, stride=1) - start
+    running, start = distributions.cumsum(axis=-1), rows * count
+    running = running / running[..., -1:]
+    return search(running.ravel(), start, rng.random(len(rows)), count=count, stride=1) - start
+
+
+@cache
+def _places(dim: int, sparsity: int) -> Indices:
+    """The position in `markov.subsets` of the set that each number's digits spell, in base dim."""
+    states, places = markov.subsets(dim, sparsity), np.zeros((dim,) * sparsity, dtype=np.intp)
+    for order in permutations(states):
+        places[order] = np.arange(states.shape[1])
+    return places.ravel()
 
 
 def _ways(settings: Binary) -> Iterator[tuple[float, Callable[..., Indices], int]]:
@@ -69,11 +94,12 @@ def _ways(settings: Binary) -> Iterator[tuple[float, Callable[..., Indices], int
     Work is counted in passes over one number. A matrix product does about 20 multiplications in that time.
     """
     dim, sparsity = settings.dim, settings.sparsity
-    picks = settings.n * settings.budgets[-1] * sparsity
-    yield picks * (3 * dim + 10), walk, dim * settings.n
+    steps = settings.n * settings.budgets[-1]
+    picking = steps * sparsity * (3 * math.log2(dim) + 8)
+    yield steps * dim * (sparsity + 3) + picking, walk, dim * settings.n
     if not settings.greedy and dim ** (sparsity + 1) <= STORED:
         table = math.comb(dim, sparsity) * dim
-        yield 5 * table + picks * (3 * math.log2(dim) + 8), hop, max(table // 3, 32 * settings.n)
+        yield 5 * table + picking, hop, max(table // 3, 32 * settings.n)
     if (states := markov.widest(settings)) <= markov.MAX_STATES:
         products, cells = 1.5 * np.log2(np.diff((0, *settings.budgets))).sum(), markov.cells(settings)
         work = 10 * cells + 4 * len(settings.budgets) * states**2 + products * states**3 / 20

@@ -1,11 +1,11 @@
-"""Algorithm 2 and its greedy baseline, as the odds of one pick. Sampled and exact results both build on them."""
+"""Algorithm 2 and its greedy baseline, as the odds of one pick, as draws, and as a sampler."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
 from synthetic.arrays import Floats, Indices
+from synthetic.binary.lookup import pick, running_odds
 from synthetic.errors import SimulationError
 
 
@@ -30,12 +30,11 @@ def odds(output: Floats, taken: Indices, *, greedy: bool) -> Floats:
 
 def decode(output: Floats, sparsity: int, rng: np.random.Generator, *, greedy: bool) -> Indices:
     """Pick `sparsity` different entries for each chain: (sparsity, chain)."""
+    if not greedy:
+        return np.array(list(pick(running_odds(output), np.arange(output.shape[1]), sparsity, rng)))
     taken = np.empty((sparsity, output.shape[1]), dtype=np.intp)
     for place in range(sparsity):
-        running = odds(output, taken[:place], greedy=greedy)
-        for above, row in pairwise(running):  # several times faster than cumsum on this axis
-            row += above
-        taken[place] = (running <= rng.random(output.shape[1]) * running[-1]).sum(axis=0, dtype=np.uint16)
+        taken[place] = odds(output, taken[:place], greedy=True).argmax(axis=0)
     return taken
 
 

@@ -43,7 +43,8 @@ def tally(settings: Binary) -> Floats:
     right, counts = votes.sum(), votes.size()
     chance, rival = right.groupby("cell").sum(), (counts - right).groupby("cell").max()
     leaders = (counts == counts.groupby("cell").transform("max")).groupby("cell").sum()
-    return np.array([chance / chains, rival / chains, (chance >= rival) / leaders]).reshape(3, settings.tasks, -1)
+    credit = (chance >= rival).to_numpy() / leaders.to_numpy()
+    return np.array([chance / chains, rival / chains, credit]).reshape(3, settings.tasks, -1)
 
 
 def _solved(settings: Binary) -> Floats:

@@ -13,6 +13,8 @@ from synthetic.binary.settings import MAX_ROWS, Binary
 from synthetic.errors import SimulationError
 from synthetic.threads import one_thread
 
+Codes = NDArray[np.integer[Any]]
+
 
 @one_thread()
 def simulate(settings: Binary) -> pd.DataFrame:
@@ -33,18 +35,19 @@ def simulate(settings: Binary) -> pd.DataFrame:
         settings = settings.model_copy(update={"n": 1})
     truth, ones = draw_chains(settings)
     codes, names = _numbered(np.concatenate([truth, ones.reshape(settings.sparsity, -1)], axis=1, dtype=ones.dtype))
-    answer, gold = codes[settings.tasks :], codes[: settings.tasks].repeat(len(settings.budgets) * settings.n)
-    keys, same = grid(settings, settings.n), np.zeros(len(answer), dtype=np.int8)
+    answer, gold = codes[settings.tasks :], _repeat(codes[: settings.tasks], len(settings.budgets) * settings.n)
+    same = np.zeros(len(answer), dtype=np.int8)
     columns = {
         "sample": np.tile(np.arange(settings.n), len(answer) // settings.n),
         "answer": _labels(answer, names),
         "correct": answer == gold,
         "gold": _labels(gold, names),
-        "tokens": keys["budget"].copy(),
         "mode": _labels(same, ["steps"]),
         "run": _labels(same, ["greedy" if settings.greedy else "sampled"]),
     }
-    return pd.DataFrame(keys | columns, copy=False)
+    table = pd.DataFrame(grid(settings, settings.n) | columns, copy=False)
+    table.insert(6, "tokens", table["budget"])  # shared until either is written to
+    return table
 
 
 @one_thread()
@@ -85,16 +88,21 @@ def grid(settings: Binary, rows_each: int) -> dict[str, Any]:
     """The columns problem and budget, with `rows_each` rows for each pair."""
     problems = pd.Categorical([f"task-{task}" for task in range(settings.tasks)])
     return {
-        "problem": problems.repeat(len(settings.budgets) * rows_each),
+        "problem": _labels(_repeat(problems.codes, len(settings.budgets) * rows_each), problems.categories),
         "budget": np.tile(np.repeat(settings.budgets, rows_each), settings.tasks),
     }
 
 
-def _labels(codes: NDArray[np.integer[Any]], names: list[str]) -> "pd.Categorical[str]":
+def _repeat(codes: Codes, times: int) -> Codes:
+    """`np.repeat`, which is several times slower on small integers."""
+    return np.broadcast_to(codes[:, None], (len(codes), times)).flatten()
+
+
+def _labels(codes: Codes, names: "list[str] | pd.Index[str]") -> "pd.Categorical[str]":
     return pd.Categorical.from_codes(codes, pd.Index(names), validate=False)
 
 
-def _numbered(ones: NDArray[np.integer[Any]]) -> tuple[NDArray[np.integer[Any]], list[str]]:
+def _numbered(ones: Codes) -> tuple[Codes, list[str]]:
     """Number the distinct columns of sorted entries, and name each once."""
     codes, distinct = pd.factorize(ones[0]) if len(ones) > 1 else _compact(ones[0])
     sets, base = distinct[:, None], int(ones.max()) + 1
@@ -104,8 +112,10 @@ def _numbered(ones: NDArray[np.integer[Any]]) -> tuple[NDArray[np.integer[Any]],
     return codes, ["{" + ", ".join(map(str, entries)) + "}" for entries in sets.tolist()]
 
 
-def _compact(entries: NDArray[np.integer[Any]]) -> tuple[NDArray[np.integer[Any]], Indices]:
+def _compact(entries: Codes) -> tuple[Codes, Indices]:
     """`pd.factorize` for small numbers, several times faster."""
     used = np.zeros(int(entries.max()) + 1, dtype=bool)
-    used[entries] = True
+    used[entries[::97]] = True  # a glance usually finds them all
+    if not used.all():
+        used[entries] = True
     return entries if used.all() else (used.cumsum(dtype=entries.dtype) - 1)[entries], np.flatnonzero(used)

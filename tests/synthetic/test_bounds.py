@@ -37,7 +37,7 @@ def test_a_tied_vote_shares_the_credit():
 
 def test_greedy_sticks_near_2_over_d_while_the_vote_tends_to_1():
     table = bounds(ONE_EXAMPLE).table.query("result == 'Theorem 5.3'").set_index("quantity")
-    assert list(table["bound"]["greedy"]) == [0.2 + 1 / 512] * 2
+    assert list(table["bound"]["greedy"]) == pytest.approx([0.2 + 1 / 512] * 2)
     assert list(table["value"]["greedy"]) == pytest.approx([0.2, 0.2], abs=0.02)
     assert (table["value"]["zeta > 0"] >= table["bound"]["zeta > 0"]).all()
     assert list(table["value"]["unlimited vote"]) == [1, 1]

@@ -55,13 +55,12 @@ def with_rates(title: str, settings: Continuous, *, n: int) -> Chart:
     table, theory, series = risks(settings).query("n == 1"), rates(settings.but(n=n)).table, []
     for method, result, count, colour in (("descent", "C.1", 1, DARK), ("ensemble", "C.2", n, COLOURS[0])):
         rows = table.loc[table["method"] == method, ["method", "budget", "bias", "variance", "fluctuation"]]
-        rows = rows.assign(n=count, fluctuation=rows["fluctuation"] / count).eval(
-            "value = bias + variance + fluctuation"
-        )
+        left = rows["fluctuation"] / count
+        rows = rows.assign(n=count, fluctuation=left, value=rows["bias"] + rows["variance"] + left)
         label = "Descent" if count == 1 else f"Ensemble, N = {n:,}"
         rate = theory[theory["result"] == f"Theorem {result}"].rename(columns={"rate": "value"})
         series += [
-            Series(pd.DataFrame(rows), "curve", colour, label),
+            Series(rows, "curve", colour, label),
             Series(rate, "dashes", colour, f"Rate of {result}"),
         ]
     return Chart(title, "budget", STEPS, series, y_label="Expected excess risk", scale="log")
