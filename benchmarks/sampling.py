@@ -1,17 +1,18 @@
 """The in-process engine against its rivals, and a forced grid against its longest budget.
 
-    python benchmarks/sampling.py [--batches 4,8,16,32] [--only rivals|ours|grid]
+    python benchmarks/sampling.py [--batches 8,16,32] [--n 4,16] [--only rivals|ours|grid]
 
 Rivals: 32 samples of SmolLM2-135M in float32 at temperature 1, as 8 problems at N=4 and as 2 at N=16. The prompt is the
 "budgeted" template, which follows the paper's, with a budget of 100 and replies cut at 128 tokens. Our time includes
 loading the model, storing the run and grading it. The rivals get a loaded model and finished prompts, and each is
-credited with its best of `--batches`.
+credited with its best of `--batches`. They gain from every doubling, so the default is the whole job in one batch.
 
 Grid: the same model, with its end-of-sequence token disabled so that every chain reaches every budget.
 """
 
 import argparse
 import json
+import logging
 import tempfile
 import time
 from collections.abc import Callable
@@ -22,7 +23,7 @@ import torch
 from lm_eval.api.instance import Instance
 from lm_eval.models.huggingface import HFLM
 from transformers import AutoModelForCausalLM, AutoTokenizer
-from transformers.utils import logging
+from transformers.utils.logging import disable_progress_bar
 
 from llm_eval import Sampling, load_problems, sample
 from llm_eval.templates import load_template
@@ -34,8 +35,8 @@ DISTRIBUTION = {"do_sample": True, "temperature": 1.0, "top_k": 0, "top_p": 1.0}
 GSM8K = Path(__file__).parents[2] / "shared/data/gsm8k_test.jsonl"
 PROBLEMS = str(GSM8K) if GSM8K.is_file() else "gsm8k"
 
-logging.set_verbosity_error()
-logging.disable_progress_bar()
+logging.disable(logging.WARNING)
+disable_progress_bar()
 template = load_template("budgeted", "prompted")
 tokenizer = AutoTokenizer.from_pretrained(MODEL, padding_side="left")
 model = AutoModelForCausalLM.from_pretrained(MODEL, dtype="float32")
@@ -117,11 +118,12 @@ def forced_grid() -> None:
 
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-parser.add_argument("--batches", default="8", help="the rivals' batch sizes to try")
+parser.add_argument("--batches", default="32", help="the rivals' batch sizes to try")
+parser.add_argument("--n", default="4,16")
 parser.add_argument("--only", choices=["rivals", "ours", "grid"])
 options = parser.parse_args()
 if options.only != "grid":
-    for n in (4, 16):
+    for n in map(int, options.n.split(",")):
         against_rivals(n, [int(batch) for batch in options.batches.split(",")], options.only)
 if options.only in (None, "grid"):
     forced_grid()

@@ -23,6 +23,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -109,13 +110,12 @@ def lm_eval(server: str, concurrency: int, batch: int, limit: int, n: int) -> in
 
 def against_lm_eval(*, rival: bool) -> None:
     print("A server that answers at once")
-    logging.getLogger("lm_eval").setLevel(logging.ERROR)
     size = {"limit": 128, "n": 64}
     with instant_server() as server:
         ours(server=server, limit=1, n=2)  # For the imports.
         rates = {
             api: timed(f"ttc-bridge, --api {api}", partial(ours, server=server, api=api, **size), "samples")
-            for api in Sampling.model_fields["api"].annotation.__args__[:2]
+            for api in ("sglang", "openai")
         }
         if rival:
             lm_eval(server, 2, 1, limit=2, n=2)
@@ -148,8 +148,6 @@ def bare_client(server: str, prompts: list[list[int]], n: int, max_tokens: int) 
 
 
 def against_a_bare_client() -> None:
-    import httpx
-
     print("A real SGLang server")
     command = [str(ROOT / ".venv-sglang/bin/python"), str(ROOT / "tests/sglang_cpu/launch.py")]
     os.environ.setdefault("TTC_SGLANG_COMMAND", shlex.join(command))
@@ -169,7 +167,7 @@ def against_a_bare_client() -> None:
         ours(server=server.address, limit=1, n=2, max_tokens=2)
         rates = dict.fromkeys(clients, 0.0)
         for name in (*clients, *reversed(clients)):  # This order cancels a drift in the machine's speed.
-            httpx.post(f"{server.address}/flush_cache", params={"timeout": 30}, timeout=60).raise_for_status()
+            urllib.request.urlopen(f"{server.address}/flush_cache?timeout=30").close()
             rates[name] += timed(name, clients[name], "tokens")
     print(f"  {rates['ttc-bridge'] / rates['bare client']:.1%} of the bare client's rate")
 
@@ -197,6 +195,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", choices=["ours", "instant", "sglang", "memory"])
     only = parser.parse_args().only
+    logging.disable(logging.WARNING)
     sys.stdout.reconfigure(line_buffering=True)
     if only in (None, "instant", "ours"):
         against_lm_eval(rival=only != "ours")

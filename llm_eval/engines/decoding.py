@@ -2,8 +2,11 @@
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from llm_eval.settings import Sampling
+
+GROUP = 128
 
 
 def draw(logits: Tensor, sources: list[int], uniforms: list[float], settings: Sampling) -> Tensor:
@@ -17,11 +20,20 @@ def draw(logits: Tensor, sources: list[int], uniforms: list[float], settings: Sa
     chances = scores.softmax(dim=-1)
     if settings.top_p < 1:
         chances = _nucleus(chances, settings.top_p)
-    # In float32, the rounding of the sum would be larger than the chance of most tokens.
-    cumulative = chances.cumsum(dim=-1, dtype=torch.float64)[sources]
-    # In (0, total], so that a token of probability zero is never drawn.
-    targets = cumulative.new_tensor([1 - uniform for uniform in uniforms])[:, None] * cumulative[:, -1:]
-    return torch.searchsorted(cumulative, targets)[:, 0]
+    # A group of tokens first and then one of them, which spares a running sum over the whole vocabulary.
+    groups = pad(chances, (0, -chances.shape[-1] % GROUP)).unflatten(-1, (-1, GROUP))
+    shares = torch.tensor([[1 - uniform] for uniform in uniforms], dtype=torch.float64, device=logits.device)
+    group, shares = _invert(groups.sum(dim=-1)[sources], shares)
+    return group * GROUP + _invert(groups[sources, group], shares)[0]
+
+
+def _invert(weights: Tensor, shares: Tensor) -> tuple[Tensor, Tensor]:
+    """Find the item at each share of the total, and the share of that item. In (0, 1], none falls on a weight of 0."""
+    edges = pad(weights, (1, 0)).cumsum(dim=-1, dtype=torch.float64)
+    targets = shares * edges[:, -1:]
+    index = torch.searchsorted(edges, targets) - 1
+    low, high = edges.gather(-1, index), edges.gather(-1, index + 1)
+    return index[:, 0], (targets - low) / (high - low)
 
 
 def _nucleus(chances: Tensor, top_p: float, among: int = 256) -> Tensor:

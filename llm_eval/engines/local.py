@@ -9,8 +9,10 @@ import torch
 from transformers import AutoModelForCausalLM
 
 from llm_eval.engines import Completion, Decode, Ending, Job, Request, Workload, advance, started
+from llm_eval.engines.attention import ARCHITECTURES
 from llm_eval.engines.batches import Batch, Row, make_batch
 from llm_eval.engines.decoding import draw
+from llm_eval.engines.packing import pack_weights
 from llm_eval.errors import IncompleteRunError, SamplingError
 from llm_eval.hub import load_pretrained
 from llm_eval.settings import Sampling
@@ -50,6 +52,8 @@ class LocalEngine:
             )
         if getattr(model.config, "is_decoder", None) is False and hasattr(model.config, "type_vocab_size"):
             raise SamplingError(f"{settings.model} is an encoder. Sampling needs a model that continues a text.")
+        if device == "cpu" and model.config.model_type in ARCHITECTURES:  # Others may read a layer's weight themselves.
+            pack_weights(model)
         try:
             return cls(model.to(device), settings, decode, eos)
         except torch.OutOfMemoryError as error:

@@ -1,6 +1,8 @@
+import platform
 import random
 import shutil
 from itertools import chain
+from pathlib import Path
 
 import httpx
 import numpy as np
@@ -13,8 +15,9 @@ from transformers import AutoConfig, AutoModelForCausalLM, TopPLogitsWarper
 
 from llm_eval import Sampling, SamplingError, load_problems, read_run, sample
 from llm_eval.engines import Request, Workload, attention
-from llm_eval.engines.decoding import _nucleus
+from llm_eval.engines.decoding import _nucleus, draw
 from llm_eval.engines.local import LocalEngine
+from llm_eval.engines.packing import PackedLinear, pack_weights
 from llm_eval.hub import load_tokenizer
 from llm_eval.templates import load_template
 
@@ -74,7 +77,10 @@ def complete(model, conversations, *, prefix=(), decode=None, longest=None, **se
 
     longest = longest or max(len(request.tokens) + request.limit for requests in conversations for request in requests)
     work = Workload(map(job, conversations, completions), len(conversations), list(prefix), longest)
-    LocalEngine(model, Sampling(model="tiny", **settings), decode).run(work)
+    if isinstance(model, Path):
+        LocalEngine.load(Sampling(model=str(model), **settings), decode).run(work)
+    else:
+        LocalEngine(model, Sampling(model="tiny", **settings), decode).run(work)
     return [completion for received in completions for completion in received]
 
 
@@ -101,11 +107,14 @@ def assert_the_models_own_chances(plain, jobs, completions, tolerance=2e-4):
 
 
 @pytest.mark.parametrize("architecture", [*attention.ARCHITECTURES, "gpt_oss", "mamba", "opt"])
-def test_every_token_is_drawn_from_the_logits_of_a_plain_pass(architecture):
-    prefix, jobs = tangle(30)
+def test_every_token_is_drawn_from_the_logits_of_a_plain_pass(architecture, tmp_path):
+    (prefix, jobs), plain = tangle(30), tiny(architecture)
     jobs = jobs if architecture in attention.ARCHITECTURES else jobs[:4]
-    completions = complete(tiny(architecture), jobs, prefix=prefix, temperature=0.6, score=True, concurrency=5)
-    assert_the_models_own_chances(tiny(architecture), jobs, completions)
+    for weight in list(plain.parameters())[::2]:  # Some layers can then be packed, and the others must not be.
+        weight.data = weight.data.bfloat16().float()
+    plain.save_pretrained(tmp_path)
+    completions = complete(tmp_path, jobs, prefix=prefix, temperature=0.6, score=True, concurrency=5)
+    assert_the_models_own_chances(plain, jobs, completions)
 
 
 @pytest.mark.parametrize("shared", [0, 300])
@@ -182,6 +191,28 @@ def test_pairs_of_tokens_follow_the_distribution_of_generate(shaping):
     cells = [[*table[common], table[~common].sum()] for table in (observed, expected)]
     assert common.sum() > 10
     assert stats.chisquare(*cells).pvalue > 0.001
+
+
+def test_a_draw_inverts_the_distribution_up_to_its_ends():
+    logits = torch.randn(1, 1000, generator=torch.Generator().manual_seed(0))
+    logits[0, :200] = logits[0, 400:700] = logits[0, 990:] = -torch.inf
+    uniforms = np.random.default_rng(0).random(500)
+    expected = np.searchsorted(logits[0].double().softmax(-1).cumsum(-1).numpy(), 1 - uniforms)
+    drawn = draw(logits, [0] * 502, [*uniforms, 0, 1 - 2**-53], Sampling(model="m"))
+    assert drawn.tolist() == [*expected, 989, 200]
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="FBGEMM is for x86")
+def test_only_weights_that_lose_nothing_are_packed():
+    torch.manual_seed(0)
+    layers = torch.nn.Sequential(*(torch.nn.Linear(256, 256) for _ in range(4)))
+    for layer, scale in zip(layers[1:], (1, 2**-16, 2**24), strict=True):
+        layer.weight.data = layer.weight.data.bfloat16().float() * scale
+    inputs = torch.randn(5, 256)
+    exact = inputs.double() @ layers[1].weight.double().T + layers[1].bias
+    pack_weights(layers)
+    assert [type(layer) is PackedLinear for layer in layers] == [False, True, False, False]
+    assert (layers[1](inputs) - exact).abs().max() < 3e-6
 
 
 def test_a_wide_nucleus_is_that_of_transformers():
