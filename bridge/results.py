@@ -1,8 +1,9 @@
-"""How results show themselves in a notebook: as tables, and with `.plot()`."""
+"""What all results share: tables with a block for each run, notes, and `.plot()`."""
 
-from dataclasses import dataclass, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, fields, replace
 from html import escape
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import pandas as pd
 
@@ -26,13 +27,36 @@ class Result:
         parts = []
         for field in fields(self):
             value = getattr(self, field.name)
-            if isinstance(value, pd.DataFrame) and field.repr:
+            if isinstance(value, pd.DataFrame):
                 table = value.to_html(index=False, max_rows=MOST_ROWS, na_rep="", float_format="{:.6g}".format)
                 parts.append(f"<p><b>{field.name}</b></p>{table}")
             elif field.name == "notes":
                 parts += [f"<p>{escape(note)}</p>" for note in value]
         # MathJax would read what lies between two dollar signs as a formula.
         return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
+
+Kind = TypeVar("Kind", bound=Result)
+
+
+def stack_tables(tables: Mapping[str | None, pd.DataFrame]) -> pd.DataFrame:
+    """One table from each run's, led by a `run` column where the runs have labels."""
+    if None in tables:
+        return tables[None]
+    return pd.concat(tables, names=["run"]).reset_index("run").reset_index(drop=True)
+
+
+def stack_results(results: Mapping[str | None, Kind]) -> Kind:
+    """One result from each run's. Where there are several runs, each note is led by its label."""
+    first = next(iter(results.values()))
+    stacked: dict[str, Any] = {
+        name: stack_tables({run: getattr(result, name) for run, result in results.items()})
+        for name, value in vars(first).items()
+        if isinstance(value, pd.DataFrame)
+    }
+    notes = ((run, note) for run, result in results.items() for note in vars(result)["notes"])
+    stacked["notes"] = tuple(f"{run}: {note}" if len(results) > 1 else note for run, note in notes)
+    return replace(first, **stacked)
 
 
 def plottable(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """The one place where a failure becomes a message and an exit code."""
 
 import warnings
+from functools import cache
 from typing import Any
 
 import typer
@@ -21,7 +22,8 @@ class ExplainingGroup(TyperGroup):
     def invoke(self, ctx: Any) -> Any:
         try:
             with warnings.catch_warnings():
-                warnings.showwarning = lambda message, *_, **__: note(f"Note: {message}")
+                note_once = cache(note)
+                warnings.showwarning = lambda message, *_, **__: note_once(f"Note: {message}")
                 return super().invoke(ctx)
         except KeyboardInterrupt:
             resumes = ctx.invoked_subcommand in ("sample", "study")

@@ -12,16 +12,20 @@ import pandas as pd
 from bridge import arguments
 from bridge.arrays import Ints
 from bridge.errors import InputError
-from bridge.forecasting.forecast import METHODS, forecast
+from bridge.forecasting.forecast import METHODS, forecast_of
 from bridge.forecasting.laws import POINTS_NEEDED
 from bridge.forecasting.reach import BUDGET_REACH
 from bridge.loading import validate
-from bridge.measuring.cells import Cells, for_each_run, stack_notes, stack_runs
-from bridge.measuring.curves import METRICS, curves
-from bridge.results import Result
+from bridge.measuring.cells import Cells, for_each_run
+from bridge.measuring.curves import METRICS, curves_of
+from bridge.results import Result, stack_results
 
 # A design gives, for each budget, how many samples of each problem the pilot keeps.
 Design = Callable[[Cells], Ints]
+_NOTHING_TO_HIDE = (
+    "There is nothing to hide. A backtest needs two or more samples of every problem (votes), "
+    "two or more budgets (length), or both (corner)."
+)
 
 
 @dataclass(frozen=True)
@@ -65,11 +69,6 @@ DESIGNS: dict[str, Design] = {
 }
 
 
-def papers_design(cells: Cells) -> str:
-    """The design that leaves the paper's pilot, or what one budget has of it."""
-    return "corner" if len(cells.budgets) > 1 else "votes"
-
-
 def backtest(
     samples: pd.DataFrame, metric: str = "majority", level: float = 0.9, *, hide: str | None = None, pilots: int = 3
 ) -> Backtest:
@@ -90,26 +89,35 @@ def backtest(
     designs = DESIGNS if hide is None else {hide: arguments.choice("hide", hide, DESIGNS)}
     pilots = int(arguments.whole_numbers("pilots", pilots, least=1, most=100)[0])
     runs = for_each_run(validate(samples), lambda rows: _trials(Cells(rows), designs, pilots, metric, level))
-    tested = {run: trials for run, trials in runs.items() if trials}
+    tested = {run: _gathered(trials) for run, trials in runs.items() if trials}
     if not tested:
-        raise InputError(
-            "There is nothing to hide. A backtest needs two or more samples of every problem (votes), "
-            "two or more budgets (length), or both (corner)."
-        )
-    cells = {run: pd.concat([trial.cells for trial in trials], ignore_index=True) for run, trials in tested.items()}
-    seen = {run: pd.concat([trial.seen for trial in trials], ignore_index=True) for run, trials in tested.items()}
-    notes = {
-        run: tuple(dict.fromkeys(note for trial in trials for note in trial.notes)) for run, trials in tested.items()
-    }
-    notes = dict.fromkeys(runs, ("Left out, as it has nothing to hide.",)) | notes
-    summary = {run: _summarise(table) for run, table in cells.items()}
-    return Backtest(stack_runs(summary), stack_runs(cells), stack_runs(seen), stack_notes(notes))
+        raise InputError(_NOTHING_TO_HIDE)
+    if len(tested) == len(runs):
+        return stack_results(tested)
+    some = next(iter(tested.values()))
+    left_out = Backtest(some.summary[:0], some.cells[:0], some.seen[:0], ("Left out, as it has nothing to hide.",))
+    return stack_results(dict.fromkeys(runs, left_out) | tested)
+
+
+def papers_backtest(cells: Cells, metric: str, level: float = 0.9) -> Backtest:
+    """One pilot of the paper's design, or of what one budget has of it, for a run that is already checked."""
+    hidden = "corner" if len(cells.budgets) > 1 else "votes"
+    if not (trials := _trials(cells, {hidden: DESIGNS[hidden]}, 1, metric, level)):
+        raise InputError(_NOTHING_TO_HIDE)
+    return _gathered(trials)
 
 
 class _Trial(NamedTuple):
     cells: pd.DataFrame
     seen: pd.DataFrame
     notes: list[str]
+
+
+def _gathered(trials: list[_Trial]) -> Backtest:
+    cells = pd.concat([trial.cells for trial in trials], ignore_index=True)
+    seen = pd.concat([trial.seen for trial in trials], ignore_index=True)
+    notes = dict.fromkeys(note for trial in trials for note in trial.notes)
+    return Backtest(_summarise(cells), cells, seen, tuple(notes))
 
 
 def _trials(cells: Cells, designs: dict[str, Design], pilots: int, metric: str, level: float) -> list[_Trial]:
@@ -119,8 +127,8 @@ def _trials(cells: Cells, designs: dict[str, Design], pilots: int, metric: str, 
     if 0 < len(sparse) < len(np.unique(cells.problem)):
         remarks.append(f"Problems with under half of the usual samples were left out: {len(sparse):,} of them.")
         cells = Cells(cells.rows[~np.isin(cells.problem, sparse)[cells.of_row]])
-    rows, places, steps = cells.rows.drop(columns="run", errors="ignore"), _places(cells), cells.step[cells.of_row]
-    truth = curves(rows, metric).rename(columns={"value": "truth"})[["budget", "n", "truth"]]
+    places, steps = _places(cells), cells.step[cells.of_row]
+    truth = curves_of(cells, metric).rename(columns={"value": "truth"})[["budget", "n", "truth"]]
     truth_steps = cells.steps_of(truth)
 
     trials = []
@@ -131,9 +139,9 @@ def _trials(cells: Cells, designs: dict[str, Design], pilots: int, metric: str, 
             continue
         for number in range(min([pilots, *(cells.depth[thinned] // kept[thinned])]) if thinned.any() else 1):
             first = (number * kept * thinned)[steps]
-            pilot = rows[(first <= places) & (places < first + kept[steps])]
+            pilot = Cells(cells.rows[(first <= places) & (places < first + kept[steps])])
             scored, notes = _forecast_all(pilot, truth[truth["n"] > kept[truth_steps]], metric, level)
-            seen = curves(pilot, metric, level=level)
+            seen = curves_of(pilot, metric, level=level)
             for table in (scored, seen):
                 table.insert(0, "pilot", number)
                 table.insert(0, "hidden", hidden)
@@ -148,14 +156,12 @@ def _trials(cells: Cells, designs: dict[str, Design], pilots: int, metric: str, 
     return trials
 
 
-def _forecast_all(
-    pilot: pd.DataFrame, truth: pd.DataFrame, metric: str, level: float
-) -> tuple[pd.DataFrame, list[str]]:
+def _forecast_all(pilot: Cells, truth: pd.DataFrame, metric: str, level: float) -> tuple[pd.DataFrame, list[str]]:
     budgets = truth["budget"].dropna().unique().tolist() or None
     tables, notes = [], []
     for method in METHODS:
         try:
-            table = forecast(pilot, truth["n"].unique().tolist(), budgets, metric, method, level).table
+            table = forecast_of(pilot, np.unique(truth["n"]), budgets, metric, method, level).table
         except InputError as error:
             notes.append(f"The method {method} was left out. {error}")
         else:

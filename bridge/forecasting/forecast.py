@@ -15,9 +15,9 @@ from bridge.forecasting.baselines import Points, algorithm3, algorithm3_on_point
 from bridge.forecasting.contract import Method, Question, Surface
 from bridge.forecasting.lengths import expected_tokens
 from bridge.loading import is_accuracy_table, validate, validate_accuracies
-from bridge.measuring.cells import NO_BUDGET, Cells, budget_column, for_each_run, stack_notes, stack_runs
+from bridge.measuring.cells import NO_BUDGET, Cells, budget_column, for_each_run
 from bridge.measuring.curves import METRICS
-from bridge.results import Result
+from bridge.results import Result, stack_results
 
 METHODS: dict[str, Method] = {"auto": auto, "algorithm3": algorithm3, "no-gain": no_gain}
 MOST_CELLS = 100_000
@@ -70,21 +70,18 @@ def forecast(
     >>> forecast(pilot, n=[1, 64]).table.value.is_monotonic_increasing
     True
     """
-    predict, level = arguments.choice("method", method, METHODS), arguments.share("level", level)
+    arguments.choice("method", method, METHODS)
     arguments.choice("metric", metric, METRICS)
-    ns = arguments.sample_counts(n)
+    ns, level = arguments.sample_counts(n), arguments.share("level", level)
     if not is_accuracy_table(samples):
-        runs = for_each_run(
-            validate(samples), lambda rows: _from_samples(Cells(rows), predict, budget, ns, metric, level)
-        )
+        runs = for_each_run(validate(samples), lambda rows: forecast_of(Cells(rows), ns, budget, metric, method, level))
     elif method == "algorithm3":
         runs = for_each_run(validate_accuracies(samples), lambda rows: _from_accuracies(rows, budget, ns, level))
     else:
         raise InputError(
             f"The method {method!r} needs single samples, and this table has only accuracies. Use 'algorithm3' on it."
         )
-    notes = stack_notes({run: notes for run, (_, notes) in runs.items()})
-    return Forecast(stack_runs({run: table for run, (table, _) in runs.items()}), notes, method)
+    return stack_results(runs)
 
 
 def asked_budgets(cells: Cells, budget: arguments.Several | None) -> Ints:
@@ -95,18 +92,18 @@ def asked_budgets(cells: Cells, budget: arguments.Several | None) -> Ints:
     return arguments.budgets(budget)
 
 
-def _from_samples(
-    cells: Cells, predict: Method, budget: arguments.Several | None, ns: Ints, metric: str, level: float
-) -> tuple[pd.DataFrame, tuple[str, ...]]:
+def forecast_of(
+    cells: Cells, ns: Ints, budget: arguments.Several | None, metric: str, method: str, level: float
+) -> Forecast:
+    """`forecast` for one run that is already checked. `ns` ascend."""
     budgets = asked_budgets(cells, budget)
     _require_few(len(budgets) * len(ns))
-    surface = predict(cells, Question(budgets, ns, metric, level))
-    return cells.with_mode(tabulate(surface, budgets, ns, expected_tokens(cells, budgets))), surface.notes
+    surface = METHODS[method](cells, Question(budgets, ns, metric, level))
+    table = cells.with_mode(tabulate(surface, budgets, ns, expected_tokens(cells, budgets)))
+    return Forecast(table, surface.notes, method)
 
 
-def _from_accuracies(
-    rows: pd.DataFrame, budget: arguments.Several | None, ns: Ints, level: float
-) -> tuple[pd.DataFrame, tuple[str, ...]]:
+def _from_accuracies(rows: pd.DataFrame, budget: arguments.Several | None, ns: Ints, level: float) -> Forecast:
     measured, counts, values = rows[["budget", "n", "value"]].to_numpy(float, na_value=NO_BUDGET).T
     budgets = np.unique(measured)
     if budget is not None:
@@ -115,7 +112,7 @@ def _from_accuracies(
     points = Points(measured, counts, values, redrawn=np.empty((0, len(rows))))
     surface = algorithm3_on_points(points, budgets, ns, level)
     note = "A table of accuracies does not show its own noise, so there is no interval."
-    return tabulate(surface, budgets, ns, np.full(len(budgets), np.nan)), (*surface.notes, note)
+    return Forecast(tabulate(surface, budgets, ns, np.full(len(budgets), np.nan)), (*surface.notes, note), "algorithm3")
 
 
 def _require_few(cells: int) -> None:

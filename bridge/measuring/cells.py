@@ -183,15 +183,3 @@ def for_each_run(samples: pd.DataFrame, work: Callable[[pd.DataFrame], Result]) 
         except InputError as error:
             raise InputError(f"Run {run!r}: {error}" if len(runs) > 1 else str(error)) from None
     return results
-
-
-def stack_runs(tables: dict[str | None, pd.DataFrame]) -> pd.DataFrame:
-    """One table from each run's, led by a `run` column where the runs have labels."""
-    if None in tables:
-        return tables[None]
-    return pd.concat(tables, names=["run"]).reset_index("run").reset_index(drop=True)
-
-
-def stack_notes(notes: dict[str | None, tuple[str, ...]]) -> tuple[str, ...]:
-    """Every run's notes, each led by its label where there are several runs."""
-    return tuple(f"{run}: {note}" if len(notes) > 1 else note for run in notes for note in notes[run])

@@ -9,12 +9,12 @@ from bridge import arguments
 from bridge.arrays import Floats, Ints
 from bridge.errors import InputError
 from bridge.loading import validate
-from bridge.measuring.cells import Cells, budget_column, for_each_run, stack_runs
+from bridge.measuring.cells import Cells, budget_column, for_each_run
 from bridge.measuring.intervals import mean_interval
 from bridge.measuring.majority import majority
 from bridge.measuring.scored import best, weighted
 from bridge.measuring.subsets import pass_at
-from bridge.results import plottable
+from bridge.results import plottable, stack_tables
 
 Metric = Callable[[Cells, Ints], Floats]
 METRICS: dict[str, Metric] = {"majority": majority, "pass": pass_at, "best": best, "weighted": weighted}
@@ -50,13 +50,13 @@ def curves(
     >>> curves(samples, n=[1, 2, 3]).value.round(3).tolist()
     [0.5, 0.667, 0.75]
     """
-    measure, level = arguments.choice("metric", metric, METRICS), arguments.share("level", level)
+    arguments.choice("metric", metric, METRICS)
+    level = arguments.share("level", level)
     asked = None if n is None else arguments.sample_counts(n)
     runs = for_each_run(validate(samples), Cells)
     if asked is not None:
         _require_depth(max(runs.values(), key=lambda cells: cells.depth.max()), asked.max())
-    tables = {run: cells.with_mode(_run_curves(cells, measure, asked, level)) for run, cells in runs.items()}
-    return plottable(stack_runs(tables))
+    return plottable(stack_tables({run: curves_of(cells, metric, asked, level) for run, cells in runs.items()}))
 
 
 def _require_depth(cells: Cells, n: int) -> None:
@@ -70,14 +70,15 @@ def _require_depth(cells: Cells, n: int) -> None:
         )
 
 
-def _run_curves(cells: Cells, measure: Metric, asked: Ints | None, level: float) -> pd.DataFrame:
+def curves_of(cells: Cells, metric: str, asked: Ints | None = None, level: float = 0.9) -> pd.DataFrame:
+    """`curves` for one run that is already checked."""
     wanted = [arguments.doublings(depth) if asked is None else asked[asked <= depth] for depth in cells.depth]
     ns = np.unique(np.concatenate(wanted))
-    accuracy = measure(cells, ns)
+    accuracy = METRICS[metric](cells, ns)
     bands = [mean_interval(accuracy[cells.at(step)][:, np.isin(ns, at)], level) for step, at in enumerate(wanted)]
     value, low, high = np.concatenate(bands, axis=1)
     step = np.repeat(np.arange(len(wanted)), [len(at) for at in wanted])
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "budget": budget_column(cells.budgets[step]),
             "n": np.concatenate(wanted),
@@ -89,3 +90,4 @@ def _run_curves(cells: Cells, measure: Metric, asked: Ints | None, level: float)
             "problems": cells.problems[step],
         }
     )
+    return cells.with_mode(table)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from bridge.loading import validate
-from bridge.measuring.cells import Cells, budget_column, for_each_run, stack_notes, stack_runs
-from bridge.results import Result
+from bridge.measuring.cells import Cells, budget_column, for_each_run
+from bridge.results import Result, stack_results
 
 TELLING = 16
 
@@ -43,11 +43,12 @@ def diagnose(samples: pd.DataFrame) -> Diagnosis:
     >>> diagnose(samples).problems[["problem", "cause", "wrong_answer"]].to_numpy().tolist()
     [['b', 'outvoted', '9']]
     """
-    runs = for_each_run(validate(samples), Cells)
-    summary, problems = (
-        stack_runs({run: cells.with_mode(part(cells)) for run, cells in runs.items()}) for part in (_summary, _problems)
-    )
-    return Diagnosis(summary, problems, stack_notes({run: _notes(cells) for run, cells in runs.items()}))
+    return stack_results(for_each_run(validate(samples), lambda rows: diagnosis_of(Cells(rows))))
+
+
+def diagnosis_of(cells: Cells) -> Diagnosis:
+    """`diagnose` for one run that is already checked."""
+    return Diagnosis(cells.with_mode(_summary(cells)), cells.with_mode(_problems(cells)), _notes(cells))
 
 
 def _notes(cells: Cells) -> tuple[str, ...]:

@@ -14,11 +14,11 @@ from bridge.errors import InputError
 from bridge.forecasting.contract import Question
 from bridge.forecasting.reach import overreach
 from bridge.loading import read, sampling_command, validate
-from bridge.measuring.cells import NO_BUDGET, Cells, for_each_run, stack_notes, stack_runs
+from bridge.measuring.cells import NO_BUDGET, Cells, for_each_run
 from bridge.measuring.curves import METRICS
 from bridge.planning.offers import Prices, Shop, by_cost, chance_of_reaching, frontier
 from bridge.planning.pilot import MOSTLY, next_pilot, still_thinking
-from bridge.results import Result
+from bridge.results import Result, stack_results
 
 
 @dataclass(frozen=True)
@@ -129,12 +129,11 @@ def plan(
         validate(read(samples, columns=columns) if isinstance(samples, str | Path) else samples),
         lambda rows: _plan_run(Cells(rows), goal, source),
     )
-    if len(units := {result.unit for result in runs.values()}) > 1:
+    if len({result.unit for result in runs.values()}) > 1:
         raise InputError(
             "Some runs have token counts and some have none, so their costs differ in kind. Plan each alone."
         )
-    choice, front = (stack_runs({run: getattr(r, part) for run, r in runs.items()}) for part in ("choice", "frontier"))
-    return Plan(choice, front, units.pop(), stack_notes({run: result.notes for run, result in runs.items()}))
+    return stack_results(runs)
 
 
 def _plan_run(sampled: Cells, goal: _Goal, source: str | Path | None) -> Plan:

@@ -128,7 +128,7 @@ def label_x(axes: "Axes", places: Floats, position: Floats, labels: Sequence[str
     """Label as many places as fit. `position` runs from 0 to 1 along the axis."""
     kept = [len(places) - 1]
     for index in reversed(range(len(places) - 1)):
-        if position[kept[-1]] - position[index] >= 0.03 + 0.016 * (len(labels[index]) + len(labels[kept[-1]])):
+        if position[kept[-1]] - position[index] >= 0.02 + 0.0145 * (len(labels[index]) + len(labels[kept[-1]])):
             kept.append(index)
     axes.set_xticks(places[kept], [labels[index] for index in kept])
 
@@ -155,6 +155,8 @@ def _lay_out_x(axes: "Axes", places: Floats) -> None:
         position = spaced(np.log(places))
     if len(places) > MOST_TICKS and (axes.get_xscale() == "linear" or places[-1] >= 100 * places[0]):
         axes.xaxis.set_major_formatter(lambda place, _: short(place))
+        if axes.get_xscale() == "linear":
+            axes.locator_params(axis="x", nbins=7, steps=[1, 2, 5, 10])
     else:
         label_x(axes, places, position, [short(place) for place in places])
     axes.minorticks_off()

@@ -5,13 +5,14 @@ from collections.abc import Mapping
 import pandas as pd
 
 import bridge
-from bridge.reporting.charts import COLOURS, DARK, Chart, Series, limits_of
+from bridge.reporting.charts import COLOURS, DARK, Chart, Mark, Series, limits_of
 from bridge.reporting.maps import Map
 from bridge.reporting.sheets import Panel
 from bridge.reporting.wording import METHODS, unit
 
 N_COLOURS = (COLOURS[0], COLOURS[2], COLOURS[3])  # from the largest N down
 N_LABEL = "Samples, N"
+GAP_LINES: tuple[tuple[str, Mark, str], ...] = (("lead", "curve", "measured"), ("fitted", "dashes", "fitted"))
 
 
 def against_samples(title: str, curves: Mapping[str, pd.DataFrame], greedy: pd.DataFrame | None = None) -> Chart:
@@ -121,10 +122,10 @@ def twin_gaps(gaps: pd.DataFrame, surface: pd.DataFrame) -> list[Chart]:
     series = [
         Series(rows.assign(value=rows[column]), mark, colour, f"{str(side).capitalize()}, {name}")
         for colour, (side, rows) in zip(COLOURS, gaps.groupby("side", sort=False), strict=False)
-        for column, mark, name in (("lead", "curve", "measured"), ("fitted", "dashes", "fitted"))
+        for column, mark, name in GAP_LINES
         if rows[column].notna().any()
     ]
-    return [Chart("The gap Δ, where the right answer leads", "budget", _t_label(surface), series)] if series else []  # type: ignore[arg-type]
+    return [Chart("The gap Δ, where the right answer leads", "budget", _t_label(surface), series)] if series else []
 
 
 def _curve(rows: pd.DataFrame, colour: str, label: str, *, spread: bool) -> list[Series]:

@@ -11,9 +11,11 @@ import pandas as pd
 import bridge
 from bridge import arguments
 from bridge.errors import InputError
-from bridge.forecasting.backtest import papers_design
+from bridge.forecasting.backtest import papers_backtest
+from bridge.forecasting.forecast import forecast_of
 from bridge.loading.runs import health
 from bridge.measuring.cells import Cells
+from bridge.measuring.curves import curves_of
 from bridge.planning.offers import stretches
 from bridge.reporting.runs import Run
 from bridge.reporting.stubborn import Stubborn, stubborn
@@ -59,7 +61,7 @@ class Findings:
     @cached_property
     def curves(self) -> dict[str, pd.DataFrame]:
         metrics = dict.fromkeys([self.metric, "pass"])
-        return {metric: bridge.curves(self.run.samples, metric, level=self.level) for metric in metrics}
+        return {metric: curves_of(self.cells, metric, level=self.level) for metric in metrics}
 
     @property
     def measured(self) -> pd.DataFrame:
@@ -73,7 +75,9 @@ class Findings:
 
     @cached_property
     def greedy(self) -> pd.DataFrame | None:
-        return self.run.greedy and bridge.curves(self.run.greedy.samples, "pass", n=1, level=self.level)
+        if self.run.greedy is None:
+            return None
+        return curves_of(Cells(self.run.greedy.samples), "pass", np.array([1]), self.level)
 
     @property
     def problem_counts(self) -> set[int]:
@@ -107,9 +111,9 @@ class Findings:
             beyond = arguments.doublings(self.plan.frontier["n"].max())
             ns = np.r_[ns, beyond[beyond > self.furthest_n]]
         stretched = np.union1d(budgets, stretches(self.cells)) if len(budgets) > 1 else None
-        asked = {"auto": (np.unique(ns), stretched), "algorithm3": (self.furthest_n, None)}
+        asked = {"auto": (np.unique(ns), stretched), "algorithm3": (np.array([self.furthest_n]), None)}
         return {
-            method: or_reason(bridge.forecast, self.run.samples, n, budget, self.metric, method, self.level)
+            method: or_reason(forecast_of, self.cells, n, budget, self.metric, method, self.level)
             for method, (n, budget) in asked.items()
         }
 
@@ -123,8 +127,7 @@ class Findings:
 
     @cached_property
     def backtest(self) -> bridge.Backtest | str:
-        design = papers_design(self.cells)
-        return or_reason(bridge.backtest, self.run.samples, self.metric, self.level, hide=design, pilots=1)
+        return or_reason(papers_backtest, self.cells, self.metric, self.level)
 
     @cached_property
     def twin(self) -> bridge.Twin | str:

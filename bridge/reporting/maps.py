@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_NUMBERED = 14  # More columns or rows than this leave no room for a number in each cell.
+_RIMMED: dict[str, Any] = {"markeredgecolor": "white", "markeredgewidth": 0.7, "markersize": 14}
 
 
 @dataclass(frozen=True)
@@ -53,10 +54,9 @@ class Map:
                 across, up = np.unique(np.round([across, up]), axis=1)
                 _tile(axes, across, up, facecolors="none", edgecolors=series.colour, linewidths=1.6, clip_on=False)
             else:  # On the cell's edge, clear of its number.
-                style = STYLES[series.mark] | {"markeredgecolor": "white", "markeredgewidth": 0.7, "markersize": 14}
-                axes.plot(across + 0.47, up, color=series.colour, clip_on=False, **style)
+                axes.plot(across + 0.47, up, color=series.colour, clip_on=False, **STYLES[series.mark] | _RIMMED)
         columns = np.arange(len(budgets), dtype=float)
-        label_x(axes, columns, 1.3 * columns / len(budgets), [short(budget) for budget in budgets])
+        label_x(axes, columns, 1.15 * columns / len(budgets), [short(budget) for budget in budgets])
         rows = np.arange(len(ns))[:: -(1 + len(ns) // MOST_NUMBERED)]
         axes.set_yticks(rows, [short(n) for n in ns[rows]])
         axes.set(xlim=(-0.5, len(budgets) - 0.5), ylim=(-0.5, len(ns) - 0.5))

@@ -48,7 +48,9 @@ def _main_table(result: Result | pd.DataFrame) -> pd.DataFrame:
             return result.summary
         case bridge.Twin():
             return result.surface
-    return pd.DataFrame(result)
+        case pd.DataFrame():
+            return result
+    raise TypeError(f"There is no plot of a {type(result).__name__}.")
 
 
 def _of_run(result: Result | pd.DataFrame, rows: pd.DataFrame, run: str) -> Iterator[Panel]:

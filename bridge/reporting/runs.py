@@ -80,7 +80,7 @@ def _split(source: Source, number: int, settings: Settings, columns: Mapping[str
     if not isinstance(source, pd.DataFrame):
         notices = [notice.replace(str(loading.expanded(source)), name) for notice in notices]
     for label, rows in table.groupby("run", sort=False) if "run" in table else [(name, table)]:
-        samples = loading.validate(rows.drop(columns="run", errors="ignore"))
+        samples = rows.drop(columns="run", errors="ignore")
         yield Run(str(label), samples, settings.get(str(label), stored), name, number, folder, tuple(notices))
 
 

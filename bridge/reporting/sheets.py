@@ -33,7 +33,7 @@ def draw(panels: Sequence[Panel], *, columns: int = 2, figure: "Figure | None" =
                 [series.label for series in named],
                 loc="upper center",
                 bbox_to_anchor=(0.5, -0.2),
-                ncols=max(1, min(4, 56 // (6 + max(len(series.label) for series in named)))),
+                ncols=max(1, min(4, 66 // (6 + max(len(series.label) for series in named)))),
                 frameon=False,
                 fontsize=9,
                 labelcolor=INK,

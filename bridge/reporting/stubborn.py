@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-import bridge
 from bridge.loading.runs import read_replies
+from bridge.measuring.cells import Cells
+from bridge.measuring.diagnosis import diagnosis_of
 from bridge.reporting.runs import Run
 
 MOST_PROBLEMS = 20
@@ -24,7 +25,7 @@ class Stubborn:
 
 def stubborn(run: Run, budget: int | None) -> Stubborn:
     samples = run.samples if budget is None else run.samples[run.samples["budget"] == budget]
-    diagnosis = bridge.diagnose(samples)
+    diagnosis = diagnosis_of(Cells(samples))
     worst = diagnosis.problems.head(MOST_PROBLEMS)
     samples = samples[samples["problem"].isin(worst["problem"])].astype({"problem": "str"})
     if run.folder is not None and len(worst):
@@ -42,7 +43,9 @@ def _evidence(samples: pd.DataFrame, wrong_answer: object) -> dict[str, str | No
         return next(map(str, values.dropna()), None)
 
     right = samples[samples["correct"]]
-    wrong = samples[~samples["correct"] & (pd.isna(wrong_answer) | samples["answer"].isin([wrong_answer]))]  # type: ignore[call-overload]
+    wrong = samples[~samples["correct"]]
+    if isinstance(wrong_answer, str):
+        wrong = wrong[wrong["answer"] == wrong_answer]
     return {
         "gold": first(samples["gold"]) or first(right["answer"]),
         "question": first(samples["question"]),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -68,12 +69,13 @@ class _Search:
             return place
 
         inward = np.where(2 * start < LOWEST + HIGHEST, stride, -stride)[free]
+        options: Any = {"initial_simplex": np.vstack([start[free], start[free] + np.diag(inward)]), "maxfev": trials}
         found = minimize(
             lambda moved: self.error(placed(moved)),
             start[free],
             method="Nelder-Mead",
             bounds=Bounds(LOWEST[free], HIGHEST[free]),
-            options={"initial_simplex": np.vstack([start[free], start[free] + np.diag(inward)]), "maxfev": trials},
+            options=options,
         )
         return placed(found.x)
 

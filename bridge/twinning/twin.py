@@ -2,21 +2,21 @@
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
 from bridge.arrays import Floats
 from bridge.errors import InputError
-from bridge.forecasting.backtest import Backtest, backtest, papers_design
+from bridge.forecasting.backtest import Backtest, papers_backtest
 from bridge.forecasting.laws import Algorithm3
 from bridge.loading import validate
 from bridge.loading.simulated import Binary, simulated
-from bridge.measuring.cells import Cells, budget_column, for_each_run, stack_notes, stack_runs
-from bridge.measuring.curves import curves
+from bridge.measuring.cells import Cells, budget_column, for_each_run
+from bridge.measuring.curves import curves_of
 from bridge.measuring.gaps import gaps
-from bridge.results import Result
+from bridge.results import Result, stack_results
 from bridge.twinning import verdicts
 from bridge.twinning.search import Match, between_steps, closest
 
@@ -67,22 +67,17 @@ def twin(samples: pd.DataFrame) -> Twin:
     >>> twin(bridge.read("example")).laws["side"].tolist()  # doctest: +SKIP
     ['model', 'twin']
     """
-    runs = for_each_run(validate(samples), lambda rows: twin_of(Cells(rows.drop(columns="run", errors="ignore"))))
-    tables = [field.name for field in fields(Twin) if field.name != "notes"]
-    return Twin(
-        **{name: stack_runs({run: getattr(one, name) for run, one in runs.items()}) for name in tables},
-        notes=stack_notes({run: one.notes for run, one in runs.items()}),
-    )
+    return stack_results(for_each_run(validate(samples), lambda rows: twin_of(Cells(rows))))
 
 
 def twin_of(cells: Cells, trial: Backtest | None = None) -> Twin:
-    """One run's twin. `trial` is its backtest on one pilot of the paper's design, if that is at hand."""
+    """One run's twin. `trial` is its `papers_backtest`, if that is at hand."""
     if cells.comparable is not cells:
         cells, trial = cells.comparable, None
     if cells.greedy or cells.problems[0] < FEWEST_PROBLEMS or cells.depth.max() < FEWEST_SAMPLES:
         raise InputError(f"A twin needs {FEWEST_PROBLEMS} problems or more, with {FEWEST_SAMPLES} samples of each.")
     metric = "majority" if "answer" in cells.rows else "pass"
-    trial = trial or backtest(cells.rows, metric, hide=papers_design(cells), pilots=1)
+    trial = trial or papers_backtest(cells, metric)
     lengths = _lengths(cells)
     pilot = trial.seen
     match = closest(lengths[cells.steps_of(pilot)], pilot["n"].to_numpy(), pilot["value"].to_numpy(), metric)
@@ -122,10 +117,10 @@ class _Simulation:
     steps: Floats  # What each of the run's budgets amounts to.
 
     def beside(self, run: Cells, metric: str) -> pd.DataFrame:
-        real = curves(run.rows, metric)[["budget", "n", "value"]]
+        real = curves_of(run, metric)[["budget", "n", "value"]]
         real = real[real["n"] <= self.cells.depth[0]].reset_index(drop=True)
         ns, column = np.unique(real["n"], return_inverse=True)
-        accuracy = curves(self.cells.rows, metric, n=ns)["value"].to_numpy().reshape(-1, len(ns))
+        accuracy = curves_of(self.cells, metric, ns)["value"].to_numpy().reshape(-1, len(ns))
         values = between_steps(accuracy, tuple(self.cells.budgets), self.steps[run.steps_of(real)], column)
         return real.assign(twin=values, difference=values - real["value"])
 

@@ -2,6 +2,7 @@ import pandas as pd
 import pytest
 
 import bridge
+from bridge.forecasting.forecast import forecast_of
 
 
 @pytest.fixture(scope="module")
@@ -44,10 +45,10 @@ def test_pilots_are_disjoint_and_hold_no_more_than_they_say(samples, monkeypatch
     handed = []
 
     def spy(pilot, *ask):
-        handed.append(pilot)
-        return bridge.forecast(pilot, *ask)
+        handed.append(pilot.rows)
+        return forecast_of(pilot, *ask)
 
-    monkeypatch.setattr("bridge.forecasting.backtest.forecast", spy)
+    monkeypatch.setattr("bridge.forecasting.backtest.forecast_of", spy)
     monkeypatch.setattr("bridge.forecasting.backtest.METHODS", ["no-gain"])
     bridge.backtest(samples, hide="corner")
     assert len(handed) == 3
