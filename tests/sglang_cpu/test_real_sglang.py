@@ -2,36 +2,18 @@
 
 import json
 import os
-import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from llm_eval import IncompleteRunError, Sampling, read_run, sample
+from llm_eval import Sampling, SamplingError, read_run, sample
 from llm_eval.engines import launcher
 
 pytestmark = pytest.mark.sglang
 
-MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-HERE = Path(__file__).parent
-
-
-@pytest.fixture(scope="module")
-def python():
-    path = Path(os.environ.get("TTC_TEST_SGLANG_PYTHON", HERE.parents[1] / ".venv-sglang/bin/python")).absolute()
-    if not path.is_file():
-        pytest.fail(f"There is no {path}. Run `make test-sglang`, or set TTC_TEST_SGLANG_PYTHON.")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("TTC_SGLANG_COMMAND", shlex.join([str(path), str(HERE / "launch.py")]))
-        yield path
-
-
-@pytest.fixture(scope="module")
-def server(python, tmp_path_factory):
-    with launcher.serve(Sampling(model=MODEL), tmp_path_factory.mktemp("sglang") / "server.log") as running:
-        yield running
+GREEDY = {"problems": "arithmetic", "limit": 3, "budgets": (12, 48), "temperature": 0, "score": True}
 
 
 def ttc(*arguments):
@@ -41,79 +23,94 @@ def ttc(*arguments):
     return result.stdout
 
 
-def test_a_server_of_our_own_is_started_and_stopped_and_agrees_with_transformers(python, tmp_path, monkeypatch):
-    groups, await_health = [], launcher._await_health
+@pytest.fixture
+def run(model, tmp_path):
+    def run(folder, **settings):
+        sample(Sampling(model=model, **settings), tmp_path / folder, progress=False)
+        return read_run(tmp_path / folder, text=True)
 
-    def note_group(server):
-        groups.append(os.getpgid(server.process.pid))
+    return run
+
+
+@pytest.fixture(scope="module")
+def in_process(model, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("transformers")
+    sample(Sampling(model=model, engine="transformers", **GREEDY), folder, progress=False)
+    table = read_run(folder, text=True)
+    assert set(table.ending) == {"forced", "stop"}
+    return table
+
+
+def assert_same(one, other):
+    assert one.drop(columns="score").to_dict("records") == other.drop(columns="score").to_dict("records")
+    assert list(one.score) == pytest.approx(list(other.score), abs=1e-3)
+
+
+def test_two_replicas_of_our_own_stay_on_loopback_agree_with_transformers_and_stop(
+    members, run, in_process, tmp_path, monkeypatch
+):
+    seen, await_health = {}, launcher._await_health
+
+    def look(server):
         await_health(server)
+        group = os.getpgid(server.process.pid)
+        seen[group] = members(group)
 
-    monkeypatch.setattr(launcher, "_await_health", note_group)
-    greedy = {"model": MODEL, "problems": "arithmetic", "limit": 3, "budgets": (12, 48), "temperature": 0}
-    for engine in ("sglang", "transformers"):
-        sample(Sampling(**greedy, engine=engine), tmp_path / engine)
-
-    served, local = (read_run(tmp_path / engine, text=True) for engine in ("sglang", "transformers"))
-    assert served.to_dict("records") == local.to_dict("records")
-    assert set(served.ending) == {"forced", "stop"}
-    assert "/generate" in (tmp_path / "sglang/server.log").read_text()
-    assert members(python, groups[0]) == {}
-
-
-def members(python, group):
-    """The living processes of a group, each with the addresses on which it listens."""
-    script = """if True:
-        import json, os, psutil, sys
-        found = [p for p in psutil.process_iter() if p.status() != "zombie" and os.getpgid(p.pid) == int(sys.argv[1])]
-        print(json.dumps({p.pid: [c.laddr.ip for c in p.net_connections() if c.status == "LISTEN"] for p in found}))
-    """
-    return json.loads(subprocess.check_output([python, "-c", script, str(group)]))
-
-
-def test_the_server_listens_on_loopback_only(python, server):
-    processes = members(python, os.getpgid(server.process.pid))
-    assert len(processes) > 2
+    monkeypatch.setattr(launcher, "_await_health", look)
+    monkeypatch.setenv("SGLANG_CPU_OMP_THREADS_BIND", "0|1")  # Or it wants a NUMA node for each replica.
+    assert_same(run("run", engine="sglang", server_args=("--dp", "2"), **GREEDY), in_process)
+    log = (tmp_path / "run/server.log").read_text()
+    assert "DP0] Prefill batch" in log
+    assert "DP1] Prefill batch" in log
+    ((group, processes),) = seen.items()
     assert {address for addresses in processes.values() for address in addresses} == {"127.0.0.1"}
+    assert members(group) == {}
+
+
+@pytest.mark.parametrize("path", ["", "/v1"])
+def test_the_openai_api_agrees_with_transformers(server, run, in_process, path):
+    assert_same(run("run", server=server.address + path, api="openai", **GREEDY), in_process)
+
+
+def test_the_chat_endpoint_agrees_with_the_native_api(server, run):
+    job = GREEDY | {"server": server.address, "template": "stepwise", "mode": "capped", "limit": 2, "budgets": (12,)}
+    assert_same(run("chat", api="openai", endpoint="chat", **job), run("native", **job))
+
+
+def test_a_score_is_the_models_own_at_any_temperature(server, run):
+    """With one token to choose from, the samples are the greedy ones, and so must their scores be."""
+    job = GREEDY | {"server": server.address, "limit": 1, "budgets": (12,), "n": 1}
+    greedy, warm = run("greedy", **job), run("warm", **job | {"temperature": 0.5, "top_k": 1})
+    assert_same(warm.drop(columns="run"), greedy.drop(columns="run"))
 
 
 @pytest.mark.parametrize("mode", ["forced", "capped"])
-def test_gsm8k_from_sampling_to_curves(server, shared, tmp_path, mode):
+def test_gsm8k_from_sampling_to_curves(model, server, shared, tmp_path, mode):
     ttc(
-        *("sample", "--model", MODEL, "--server", server.address, "--problems", shared / "data/gsm8k_test.jsonl"),
-        *("--limit", 2, "--mode", mode, "--budgets", "64,128", "--n", 4, "--out", tmp_path),
+        *("sample", "--model", model, "--server", server.address, "--problems", shared / "data/gsm8k_test.jsonl"),
+        *("--limit", 2, "--mode", mode, "--budgets", "16,32", "--n", 4, "--out", tmp_path),
     )
     curves = json.loads(ttc("curves", tmp_path, "--json"))
-    assert [(row["budget"], row["n"]) for row in curves] == [(budget, n) for budget in (64, 128) for n in (1, 2, 4)]
+    assert [(row["budget"], row["n"]) for row in curves] == [(budget, n) for budget in (16, 32) for n in (1, 2, 4)]
 
     table = read_run(tmp_path, text=True)
     assert len(table) == 16
-    assert table.text[table.budget == 64].nunique() == 8
+    assert table.text[table.budget == 32].nunique() == 8
     cut = table[~table.finished]
     assert set(cut.ending) == {"forced" if mode == "forced" else "length"}
     assert (cut.tokens - cut.budget).between(*((1, 32) if mode == "forced" else (0, 0))).all()
 
 
-def test_prompted_budgets_and_seeds(server, shared, tmp_path):
-    settings = Sampling(
-        model=MODEL,
-        server=server.address,
-        problems=str(shared / "data/gsm8k_test.jsonl"),
-        limit=1,
-        mode="prompted",
-        budgets=(20, 100),
-        max_tokens=16,
-        n=2,
-    )
-    texts = []
-    for folder in ("first", "again"):
-        sample(settings, tmp_path / folder)
-        texts.append(list(read_run(tmp_path / folder, text=True).text))
-    assert texts[0] == texts[1]
-    assert len(set(texts[0])) == 4
+def test_prompted_budgets_and_seeds(server, run):
+    job = {"problems": "arithmetic", "limit": 1, "mode": "prompted", "budgets": (20, 100), "max_tokens": 16, "n": 2}
+    first, again = (list(run(folder, server=server.address, **job).text) for folder in ("first", "again"))
+    assert first == again
+    assert len(set(first)) == 4
 
 
-def test_a_request_past_the_context_is_a_missing_sample(server, tmp_path):
-    settings = Sampling(model=MODEL, server=server.address, problems="arithmetic", limit=1, budgets=(4000,), n=1)
-    with pytest.raises(IncompleteRunError, match=r"HTTP 400.*context"):
-        sample(settings, tmp_path)
-    assert read_run(tmp_path).empty
+@pytest.mark.parametrize("api", ["sglang", "openai"])
+def test_a_request_past_the_context_is_refused_before_any_is_sent(server, run, api):
+    sent = server.log.read_text().count("POST")
+    with pytest.raises(SamplingError, match="context of 2,04"):
+        run("run", server=server.address, api=api, problems="arithmetic", limit=1, budgets=(4000,), n=1)
+    assert server.log.read_text().count("POST") == sent
