@@ -8,6 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
+_LARGEST_DICTIONARY = 1 << 30  # bytes; Arrow's hold 2 GiB
+
 
 def read_parquet(
     path: Path, *, most_rows: int, most_bytes: int, is_label: Callable[[str], bool] = lambda name: False
@@ -21,17 +23,22 @@ def read_parquet(
     _refuse_above(sum(max(chunk.total_uncompressed_size, 8 * chunk.num_values) for chunk in chunks), most_bytes)
 
     # Text that is stored once for many rows stays so, until its unpacked size is known.
-    texts = list({chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"})
+    large = {chunk.path_in_schema for chunk in chunks if chunk.total_uncompressed_size > _LARGEST_DICTIONARY}
+    texts = list({chunk.path_in_schema for chunk in chunks if chunk.physical_type == "BYTE_ARRAY"} - large)
     schema = metadata.schema.to_arrow_schema()
     with pyarrow.parquet.ParquetFile(path, read_dictionary=texts) as file:
         parts = [file.read_row_group(index) for index in range(metadata.num_row_groups)]
     table = pa.concat_tables(parts) if parts else schema.empty_table()
     unpacked = [
-        index for index, field in enumerate(schema) if pa.types.is_nested(field.type) or not is_label(field.name)
+        index
+        for index, field in enumerate(schema)
+        if pa.types.is_nested(field.type) or not (is_label(field.name) or pa.types.is_dictionary(field.type))
     ]
     _refuse_above(sum(_size(chunk) for index in unpacked for chunk in table.column(index).chunks), most_bytes)
     for index in unpacked:
-        table = table.set_column(index, schema.field(index), table.column(index).cast(schema.field(index).type))
+        field = schema.field(index)
+        field = field.with_type(pa.large_string()) if field.type == pa.string() else field
+        table = table.set_column(index, field, table.column(index).cast(field.type))
     return table
 
 

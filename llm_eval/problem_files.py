@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from llm_eval.errors import SamplingError
-from llm_eval.tabular import Header, find_header, json_values, refuse_totals, standard_name
+from llm_eval.tabular import Header, find_header, json_values, refuse_totals, standard_name, unclear_numbers
 
 # In order of preference.
 COLUMNS = {
@@ -102,11 +102,10 @@ def _csv(path: Path) -> Rows:
     question, gold = (_columns(header.names)[role] for role in ("question", "gold"))
     for name in (header.names[0], question):
         refuse_totals([row[name] for row in rows.values()], list(rows).__getitem__)
+    unclear = unclear_numbers({row[gold] for row in rows.values()}, header.separator, gold=True)
     for place, row in rows.items():
-        if header.separator == ";" and re.fullmatch(r"-?[\d.]+,\d+", row[gold].strip()):
-            raise ValueError(f"{place}: {row[gold]!r} may have a decimal comma. Write 2.5, 2500 or the list '2, 5'.")
-        if re.fullmatch(r"\([\d.]+\)|[\d.]+-", row[gold].strip()):
-            raise ValueError(f"{place}: {row[gold]!r} may be a spreadsheet's negative number. Write -7 or 7.")
+        if row[gold] in unclear:
+            raise ValueError(f"{place}: {row[gold]!r} {unclear[row[gold]]}.")
         yield place, row
 
 

@@ -1,10 +1,10 @@
-"""What problem files and sample tables share: a CSV's header and totals, and JSON. Faults are ValueErrors."""
+"""Rules that problem files and sample tables share, for CSV and JSON. Faults are ValueErrors."""
 
 import csv
 import itertools
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -62,6 +62,16 @@ def refuse_totals(labels: Any, place: Callable[[int], str]) -> None:
         found = np.r_[False, pc.is_in(cells.cast(pa.large_string()), totals).to_numpy(), False]
         if (alone := found[1:-1] & ~found[:-2] & ~found[2:]).any():
             raise ValueError(f"{place(int(alone.argmax()))} is a spreadsheet's row of totals; remove it")
+
+
+def unclear_numbers(answers: Collection[str], separator: str, *, gold: bool) -> dict[str, str]:
+    """Answers that a spreadsheet may have written for another number than a grader reads, each with the reason."""
+    doubts = {r"\([\d.]+\)|[\d.]+-": "may be a spreadsheet's negative number. Write -7 or 7"} if gold else {}
+    if separator == ";":
+        doubts[r"-?\d[\d.\xa0\u202f ]*,\d+"] = "may have a decimal comma. Write 2.5, 2500 or the list '2, 5'"
+        if not any(re.fullmatch(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))", answer.strip()) for answer in answers):
+            doubts[r"-?[1-9]\d{0,2}(\.\d{3})+"] = "may have a point between thousands. Write 1250 or 1.2500"
+    return {answer: why for answer in answers for doubt, why in doubts.items() if re.fullmatch(doubt, answer.strip())}
 
 
 def json_values(path: Path, *, parse_float: Callable[[str], Any] | None = None) -> Iterator[Any]:

@@ -137,7 +137,8 @@ def _parsed(column: pd.Series, parse: Callable[[str], float], reason: str) -> ND
             parsed[index] = math.nan if spelled in _NO_NUMBER else parse(spelled)
         except (KeyError, ValueError):
             unreadable[index] = True
-    refuse(column, unreadable[codes], reason)
+    if unreadable.any():
+        refuse(column, unreadable[codes], reason)
     return parsed[codes]
 
 

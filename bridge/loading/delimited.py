@@ -3,14 +3,16 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
 from bridge.errors import InputError
-from bridge.loading.names import HINT, REPLIES, Names
-from llm_eval.tabular import LONGEST_ROW, Header, find_header, refuse_totals, standard_name
+from bridge.loading.columns import refuse
+from bridge.loading.names import ACCURACIES, REPLIES, Names
+from llm_eval.tabular import LONGEST_ROW, Header, find_header, refuse_totals, standard_name, unclear_numbers
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first. Plain numbers are harmless.
 _FORMULA = r"'*\s*[=+\-@]"
@@ -25,29 +27,22 @@ _LOSSLESS = {
 
 def read_delimited(path: Path, names: Names) -> pd.DataFrame:
     """Known columns come as text. Rows are labelled as a spreadsheet numbers them."""
-    try:
-        header = find_header(
-            path,
-            lambda cells: sum(bool(names.meanings(cell)) for cell in cells) >= 2,
-            "the columns 'problem' and 'correct' (or 'gold', and 'answer' or 'text')",
-        )
-    except ValueError as error:
-        raise InputError(f"{error}. {HINT}") if str(error).startswith("no header") else error from None
+    wanted = "'problem' and its samples' columns, or 'n' and 'accuracy' (for other names, see --column)"
+    header = find_header(path, lambda cells: _is_header(cells, names), wanted)
     table = _cells(path, header, names)
     if any(pc.any(pc.match_substring(_values(column), "\n")).as_py() for column in table.columns):
         _refuse_open_quote(path, header)
-    table = table.select([index for index, name in enumerate(header.names) if name])
-    frame: pd.DataFrame = table.to_pandas()
+    frame: pd.DataFrame = table.select([index for index, name in enumerate(header.names) if name]).to_pandas()
     frame.index += header.line + 1
-    # Files that were joined with `cat` repeat their header.
-    known = [index for index, name in enumerate(frame.columns) if names.meanings(name)]
-    repeats = [frame.iloc[:, index].isin([name, f"\ufeff{name}"]) for index in known for name in [frame.columns[index]]]
-    unwanted = pd.concat(repeats, axis=1).all(axis=1) | frame.isna().all(axis=1)
-    frame = frame[~unwanted] if unwanted.any() else frame
+    frame = _without_fillers(frame, names)
+    judged = any(names.meanings(name) & {"correct", "c"} for name in frame.columns)
     for index, (name, cells) in enumerate(frame.items()):
         meanings = names.meanings(name)
         if "problem" in meanings or (index == 0 and meanings.isdisjoint({"answer", "gold", "text"})):
             refuse_totals(pa.array(cells), lambda position: f"row {frame.index[position]}")
+        if not judged and meanings & {"answer", "gold"}:
+            for number, why in unclear_numbers(cells.cat.categories, header.separator, gold="gold" in meanings).items():
+                refuse(cells, cells.eq(number).to_numpy(), why)
         cells = _unquoted(cells)
         frame.isetitem(index, (cells if meanings or standard_name(name) in REPLIES else _typed(cells)).array)
     return frame.set_axis(_unquoted(frame.columns.to_series()), axis="columns")
@@ -57,9 +52,16 @@ def write_delimited(frame: pd.DataFrame, path: Path, separator: str) -> None:
     """Write text in which no cell is a formula. Reading it takes the added apostrophes off again."""
     safe = frame.set_axis(_quoted(frame.columns.to_series()), axis="columns")
     for index, (_, cells) in enumerate(frame.items()):
-        if not pd.api.types.is_numeric_dtype(cells):
+        if cells.dtype == "category" and cells.cat.categories.dtype == "str":
+            safe.isetitem(index, cells.cat.rename_categories(_quoted(cells.cat.categories.to_series()).tolist()).array)
+        elif not pd.api.types.is_numeric_dtype(cells):
             safe.isetitem(index, _quoted(cells).array)
     safe.to_csv(path, sep=separator, index=False, lineterminator="\r\n", compression=None)
+
+
+def _is_header(cells: set[str], names: Names) -> bool:
+    known = {meaning for cell in cells for meaning in names.meanings(cell)}
+    return ("problem" in known and len(known) > 1) or {"n", "value"} <= {ACCURACIES.get(name) for name in known}
 
 
 def _cells(path: Path, header: Header, names: Names) -> pa.Table:
@@ -83,6 +85,17 @@ def _cells(path: Path, header: Header, names: Names) -> pa.Table:
             strings_can_be_null=True,
         ),
     )
+
+
+def _without_fillers(frame: pd.DataFrame, names: Names) -> pd.DataFrame:
+    """Without empty rows, and the repeats of the header in files that were joined with `cat`."""
+    empty, repeat = np.ones((2, len(frame)), dtype=bool)
+    for name, cells in frame.items():
+        if empty.any():
+            empty &= cells.isna().to_numpy()
+        if repeat.any() and names.meanings(name):
+            repeat &= cells.isin([name, f"\ufeff{name}"]).to_numpy()
+    return frame[~(empty | repeat)] if empty.any() or repeat.any() else frame
 
 
 def _values(column: pa.ChunkedArray) -> pa.ChunkedArray:

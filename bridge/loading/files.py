@@ -29,6 +29,7 @@ def read(
     path
         A Parquet, CSV, TSV, JSON or JSON Lines file of samples, counts, lists of replies or accuracies; a folder that
         ``ttc sample`` wrote; or a log of lm-eval, Inspect or NeMo-Skills, as a file or as its folder.
+        "example" is a table that comes with the package, unless a file has that name.
     columns
         Your name for each of ours, such as ``{"problem": "qid"}``. None ignores a column, so ``{"correct": None}``
         grades afresh. For a log, "correct" names the filter or scorer whose verdicts count.
@@ -63,6 +64,8 @@ def read(
     ('007', 4, 3)
     """
     path, names = expanded(path), Names.of(columns)
+    if path == Path("example") and not path.exists():
+        path = Path(__file__).with_name("example.parquet")
     try:
         is_run = path.is_dir() and llm_eval.is_run(path)
         frame = names.applied(_read_run(path, text, held_back)) if is_run else _as_found(path, names)
@@ -89,7 +92,8 @@ def _as_found(path: Path, names: Names) -> pd.DataFrame:
         raise InputError("no such file or folder")
     limits.refuse_above(path.stat().st_size, limits.MOST_BYTES, "bytes")
     # Whoever names the problem column has a table of their own, whatever its other fields look like.
-    if "problem" not in names.given and (found := logs.find(path)):
+    own = "problem" in names.given and path.suffix.lower() in _READERS
+    if not own and (found := logs.find(path)):
         return logs.read(found, names)
     if path.is_dir():
         inside = [entry for entry in sorted(path.iterdir()) if entry.suffix in _READERS or llm_eval.is_run(entry)]

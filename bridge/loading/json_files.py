@@ -5,7 +5,7 @@ import io
 import itertools
 import json
 import math
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -138,7 +138,7 @@ def _table(rows: Mapping[int, Record]) -> pd.DataFrame:
 
 def _inferred(frame: pd.DataFrame, names: Names) -> pd.DataFrame:
     """Inference would round a long integer label to a float, if another were missing."""
-    others: Iterable[str] = [name for name in frame if frame[name].dtype == object and not names.is_label(name)]
+    others = [name for name in frame.columns if frame[name].dtype == object and not names.is_label(name)]
     return frame.assign(**{name: _typed(frame[name]) for name in others})
 
 

@@ -20,6 +20,13 @@ def name_split_answers(table: pd.DataFrame, problem: NDArray[np.int64]) -> None:
         return
     answer, right = table["answer"].cat.codes.to_numpy(), table["correct"].to_numpy()
     answered = answer >= 0
+    if (problems := int(problem.max()) + 1) <= len(table):
+        # Nearly always each problem has one right answer, and no other, which is quick to confirm.
+        rights = np.flatnonzero(right)
+        the_right = np.full(problems, -1, dtype=answer.dtype)
+        the_right[problem[rights]] = answer[rights]
+        if np.array_equal((answer == the_right[problem]) & answered, right):
+            return
     if (silent := right & ~answered).any():
         notify(
             f"No answer is given for {counted(silent.sum(), 'right sample')}, first in {_place(table, silent)}. "

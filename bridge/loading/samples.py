@@ -90,7 +90,10 @@ def _with_required_columns(frame: pd.DataFrame) -> pd.DataFrame:
         raise InputError(f"expected a DataFrame of samples, not {type(frame).__name__}; bridge.read(path) makes one")
     if len(frame) == 0:
         raise InputError("the table has no rows")
-    given = one_row_a_sample(with_standard_names(frame, {name: name for name in SAMPLES}))
+    given = with_standard_names(frame, {name: name for name in SAMPLES})
+    if given.columns.has_duplicates:
+        raise InputError(f"two columns are called {given.columns[given.columns.duplicated()][0]!r}; rename one")
+    given = one_row_a_sample(given)
     if {"correct", "answer", "text"}.isdisjoint(given.columns):
         given = with_standard_names(given, dict.fromkeys(REPLIES, "text"))
     present = f"the columns are {list(frame.columns)}. {HINT}"

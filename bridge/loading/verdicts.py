@@ -77,8 +77,8 @@ def _with_answers_to_vote(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _final_answers(gold: pd.Series) -> pd.Categorical:
-    """Each gold answer without its working; missing where it is prose or code."""
-    finals = [None if is_prose(final) else final for final in map(final_answer, gold.cat.categories)]
+    """Each gold answer without its working; missing where it is prose, code or a dash."""
+    finals = [None if is_prose(final) or final == "-" else final for final in map(final_answer, gold.cat.categories)]
     return _spread(finals, gold.cat.codes.to_numpy())
 
 
@@ -94,7 +94,8 @@ def _grades(table: pd.DataFrame, source: str, gold: pd.Categorical) -> pd.DataFr
     example = np.empty(len(cases), dtype=np.intp)
     example[case] = np.arange(len(case))
     texts = np.array([*map(str, values.tolist()), None], dtype=object)[codes[example]]
-    grades = grade_all(texts, gold[example].tolist(), truncated=cut[example].tolist(), extracted=source == "answer")
+    golds = np.asarray(gold[example], dtype=object)
+    grades = grade_all(texts, golds, truncated=cut[example].tolist(), extracted=source == "answer")
     return pd.DataFrame({name: _spread([getattr(one, name) for one in grades], case) for name in ("answer", "outcome")})
 
 

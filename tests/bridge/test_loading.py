@@ -137,6 +137,7 @@ def test_repeats_are_found_where_the_key_would_overflow():
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ", "),
+        "Run, budget, n\n" + CLEAN,
         "Results, by problem\n\n" + CLEAN + ",,,,\n\n  \n",
         CLEAN.replace("problem,budget", " Problem ,BUDGET").replace("true", "TRUE").replace("false", "No"),
         CLEAN.replace("\n", ",\n"),
@@ -154,6 +155,10 @@ def test_files_as_people_save_them(saved, content):
         "score": [0.25, -1.5, 3.125],
         "sample": [0, 1, 0],
     }
+
+
+def test_a_problem_may_be_called_total_and_a_model_may_answer_so(saved):
+    assert len(read(saved("answer,problem,correct\ntotal,a,0\n1,Total,1\n1,Total,1\n"))) == 3
 
 
 def test_the_last_cell_may_have_several_lines(saved):
@@ -189,6 +194,12 @@ def test_a_long_integer_survives_beside_a_missing_answer(saved):
             "row 4 is a spreadsheet's row of totals",
         ),
         ("t.csv", "problem,correct", "no rows"),
+        ("t.csv", "problem,correct,x,x\na,1,2,3\n", "two columns are called 'x'"),
+        ("t.csv", "problem,n,c\na,8,1\nTotal,8,1\nb,8,2\n", "row 3 is a spreadsheet's row of totals"),
+        ("t.csv", "problem;answer;gold\na;2;2\na;2,5;2\n", "row 3: '2,5' may have a decimal comma"),
+        ("t.csv", "problem;answer;gold\na;2;1.250\n", "row 2: '1.250' may have a point between thousands"),
+        ("t.csv", "problem,answer,gold\na,7,(7)\n", "negative number"),
+        ("t.csv", "problem,answer,gold\n-,-,-\na,7,7\n", "row 2: '-' is no answer"),
         ("t.jsonl", r'{"problem": "\ud83d", "correct": true}', "UTF-8"),
         ("t.csv", CLEAN.encode("utf-16"), "UTF-8"),
         ("t.jsonl", '{"problem": 1, "correct": true}\n{"problem": 1, "cor', "line 2 is not JSON"),

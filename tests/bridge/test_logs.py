@@ -207,3 +207,13 @@ def test_published_logs(shared):
     assert samples["score"].tolist() == [row["reward_model_score"] for row in rows]
     with pytest.raises(InputError, match="summary; give its folder"):
         read(next(logs.glob("lm_eval/results*")))
+
+
+def test_logs_that_differ_in_their_token_limit_make_a_grid(tmp_path):
+    log = json.loads((INSPECT / "sorting.json").read_text())
+    for limit in (64, 128):
+        log["eval"]["model_generate_config"]["max_tokens"] = limit
+        save(tmp_path / f"{limit}.json", [log])
+    grid = curves(read(tmp_path, columns={"budget": "max_tokens", "run": None}), n=1)
+    assert grid["budget"].tolist() == [64, 128]
+    assert "run" not in grid

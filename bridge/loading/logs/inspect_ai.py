@@ -41,7 +41,7 @@ def samples(files: list[Path], judge: str | None) -> pd.DataFrame:
         notify(f"{files[0].name} is of an evaluation that did not finish, so its quicker samples may be too many.")
 
     names = dict.fromkeys(name for each in scores for name in each)
-    verdicts = {name: [each.get(name, (None,))[0] for each in scores] for name in names}
+    verdicts: dict[str, list[Any]] = {name: [each.get(name, (None,))[0] for each in scores] for name in names}
     table = pd.DataFrame(rows)
     if (chosen := choose(verdicts, judge)) is not None:
         answers = [

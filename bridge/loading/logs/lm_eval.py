@@ -43,7 +43,9 @@ def samples(files: list[Path], judge: str | None) -> pd.DataFrame:
 
     table = pd.DataFrame(documents.values()).explode("text", ignore_index=True).astype({"text": "str"})
     table["sample"] = table.groupby("problem").cumcount()
-    verdicts = {name: [by_document.get(key) for key in documents] for name, by_document in judges.items()}
+    verdicts: dict[str, list[Any]] = {
+        name: [by_document.get(key) for key in documents] for name, by_document in judges.items()
+    }
     if len(table) > len(documents) and judge != "":
         if judge is not None:
             raise InputError("with repeats, lm-eval keeps no verdict for each reply, so there is no filter to choose")
