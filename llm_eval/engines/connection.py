@@ -8,7 +8,7 @@ from typing import Literal
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
-from pydantic_core import to_json
+from msgspec.json import encode
 from yarl import URL
 
 from llm_eval.engines import RefusedError
@@ -37,7 +37,7 @@ class ShutOutError(SamplingError):
 class Connection:
     """Sends requests to one host. It follows no redirect, so a key goes nowhere else."""
 
-    def __init__(self, address: str, timeout: float) -> None:
+    def __init__(self, address: str) -> None:
         url = URL(address)
         self.address = without_credentials(address)
         self.name = f"The server at {self.address}"
@@ -53,7 +53,6 @@ class Connection:
         direct = url.host in ("127.0.0.1", "::1", "localhost") or proxy_bypass(url.host or "")
         # Looked up once: with trust_env, aiohttp does it for every request, in a thread.
         self._proxy = None if direct else getproxies().get(url.scheme) or getproxies().get("all")
-        self._timeout = aiohttp.ClientTimeout(total=timeout, sock_connect=min(10, timeout))
         self._session: aiohttp.ClientSession | None = None
 
     async def exchange(self, url: str, body: object = None) -> bytes:
@@ -61,8 +60,9 @@ class Connection:
         if self._session is None:
             # Servers drop idle connections after 5 s, and one that is dropped as we reuse it loses the request.
             connector = aiohttp.TCPConnector(limit=0, keepalive_timeout=2)
-            self._session = aiohttp.ClientSession(connector=connector, headers=self._headers, timeout=self._timeout)
-        method, data = ("GET", None) if body is None else ("POST", to_json(body))
+            timeout = aiohttp.ClientTimeout(sock_connect=10)  # How long a reply may take is for the caller to judge.
+            self._session = aiohttp.ClientSession(connector=connector, headers=self._headers, timeout=timeout)
+        method, data = ("GET", None) if body is None else ("POST", encode(body))
         sent = time.monotonic()
         try:
             async with self._session.request(method, url, data=data, proxy=self._proxy, allow_redirects=False) as reply:
@@ -73,8 +73,6 @@ class Connection:
                         raise PassingError(f"{self.name} sent a reply of over {MAX_REPLY_BYTES:,} bytes.")
         except aiohttp.ConnectionTimeoutError:
             raise PassingError(f"{self.name} cannot be reached: it accepts no connection.", "away") from None
-        except TimeoutError:
-            raise PassingError(f"{self.name} did not answer in time.", "silent") from None
         except aiohttp.ClientError as error:
             # A response error's own text quotes the request, and with it a proxy's password.
             reason = error.message if isinstance(error, aiohttp.ClientResponseError) else str(error)

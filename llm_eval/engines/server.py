@@ -1,11 +1,13 @@
 """Keep a server supplied with requests, through its failures. Every API goes through here."""
 
 import asyncio
+import gc
 import random
+import sys
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import asynccontextmanager, contextmanager, suppress
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -15,6 +17,11 @@ from llm_eval.engines import Asked, RefusedError, Result, advance, started
 from llm_eval.engines.connection import Connection, PassingError, ShutOutError, Trouble
 from llm_eval.errors import IncompleteRunError, SamplingError
 from llm_eval.settings import Sampling
+
+if sys.platform == "win32":
+    from asyncio import new_event_loop
+else:
+    from uvloop import new_event_loop
 
 FIRST_BACK_OFF, LAST_BACK_OFF = 1.0, 30.0  # A pause is random, up to a number of seconds that doubles between these.
 FAILURES_IN_A_ROW = 16  # After so many chains have run out of retries, no more are started.
@@ -30,14 +37,14 @@ class Server:
     """
 
     def __init__(self, settings: Sampling, address: str, *, check_alive: Callable[[], None] = lambda: None) -> None:
-        self._connection = Connection(address, settings.timeout)
+        self._connection = Connection(address)
         self.address, self.name, self.quote = self._connection.address, self._connection.name, self._connection.quote
         # Awaited when the server is back after an absence, since it may have come back with another model.
         self.on_return: Callable[[], Awaitable[object]] | None = None
         self._settings, self._check_alive = settings, check_alive
         self._thread = ThreadPoolExecutor(1, "ttc-server")
-        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        self._in_flight = self._in_a_row = 0
+        self._runner = asyncio.Runner(loop_factory=new_event_loop)
+        self._in_flight = self._answers = self._in_a_row = 0
         self._answered_at = self._paused_until = 0.0
         self._failing_since: float | None = None
         self._reached = self._was_away = False
@@ -70,18 +77,17 @@ class Server:
             while not self._verdict and (begun := next(waiting, None)):
                 await self._finish(*begun, answer)
 
-        self.wait_for(_together(work, self._settings.concurrency))
+        with _seldom_collecting():
+            self.wait_for(_together(work, self._settings.concurrency))
         if failure := self._verdict or self._failure:
             raise IncompleteRunError(str(failure))
 
     async def ask(self, url: str, shape: type[Shape], body: object = None) -> Shape:
         """Make one attempt at a request, and read the reply as `shape`."""
-        self._in_flight += 1
-        try:
+        async with self._awaited():
             content = await self._connection.exchange(url, body)
-        finally:
-            self._in_flight -= 1
         if body is not None:  # A server that hangs still answers questions about itself.
+            self._answers += 1
             self._answered_at, self._failing_since = monotonic(), None
         try:
             return shape.model_validate_json(content)
@@ -131,6 +137,30 @@ class Server:
             self._in_a_row = 0
             request = advance(job, result)
 
+    @asynccontextmanager
+    async def _awaited(self) -> AsyncIterator[None]:
+        """Count a request as in flight, and time it out. The wait in a server's queue, while that moves, is free."""
+        loop, seconds = asyncio.get_running_loop(), self._settings.timeout
+        overtaken_at = self._answers + 2 * self._settings.concurrency
+
+        def expire() -> None:
+            nonlocal timer
+            if self._answers < overtaken_at and (left := self._answered_at + seconds - monotonic()) > 0:
+                timer = loop.call_later(left, expire)
+            else:
+                deadline.reschedule(0)
+
+        timer = loop.call_later(seconds, expire)
+        self._in_flight += 1
+        try:
+            async with asyncio.timeout(None) as deadline:
+                yield
+        except TimeoutError:
+            raise PassingError(f"{self.name} did not answer in time.", "silent") from None
+        finally:
+            self._in_flight -= 1
+            timer.cancel()
+
     def _weigh(self, error: PassingError, tries: int, begun: float) -> None:
         """Raise if the request should be given up, and stop all others if the server should."""
         now, retries = monotonic(), self._settings.retries
@@ -176,6 +206,17 @@ class Server:
     async def _sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stopped.wait(), seconds)
+
+
+@contextmanager
+def _seldom_collecting() -> Iterator[None]:
+    """Requests in flight look long-lived to the garbage collector, whose passes then take a sixth of the time."""
+    young, *older = gc.get_threshold()
+    gc.set_threshold(young and max(young, 100_000), *older)
+    try:
+        yield
+    finally:
+        gc.set_threshold(young, *older)
 
 
 async def _together(work: Callable[[], Coroutine[Any, Any, None]], copies: int) -> None:

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, FiniteFloat
 
-from llm_eval.engines import Completion, RefusedError, Request, Workload
+from llm_eval.engines import Completion, Ending, RefusedError, Request, Workload
 from llm_eval.engines.connection import PassingError
 from llm_eval.engines.listing import Listing, Served, find_model
 from llm_eval.engines.server import Server
@@ -30,7 +30,7 @@ class _Finish(BaseModel):
 class _Meta(BaseModel):
     finish_reason: _Finish
     completion_tokens: int = 0
-    output_token_logprobs: list[tuple[FiniteFloat, Any, Any]] = []
+    output_token_logprobs: tuple[tuple[FiniteFloat, Any, Any], ...] = ()
 
 
 class _Reply(BaseModel):
@@ -106,6 +106,5 @@ class SGLangEngine:
         logprobs = [entry[0] for entry in reply.meta_info.output_token_logprobs[:count]]
         if self._settings.score and len(logprobs) < count:
             raise PassingError(f"{server.name} sent a reply without its log-probabilities.")
-        matched: Literal["stop", "eos"] = "stop" if isinstance(finish.matched, str) else "eos"
-        ending: Literal["length", "stop", "eos"] = "length" if finish.type == "length" else matched
+        ending: Ending = "length" if finish.type == "length" else "stop" if isinstance(finish.matched, str) else "eos"
         return Completion(reply.output_ids[-count:], ending, logprobs or None).within(request.limit)

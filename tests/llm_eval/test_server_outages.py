@@ -74,6 +74,17 @@ def test_a_server_that_hangs_but_looks_healthy_is_dead_after_two_time_outs(mock,
     assert len(mock.requests) == 2
 
 
+def test_waiting_in_a_queue_that_moves_is_no_time_out(mock, run):
+    slot = threading.Lock()
+
+    def one_at_a_time(request):
+        with slot:
+            time.sleep(0.06)
+
+    mock.fault = one_at_a_time
+    assert len(run(n=20, timeout=0.8, retries=0)) == len(mock.requests) == 20
+
+
 @pytest.mark.parametrize("status", [429, 502, 503])
 def test_a_spell_of_refusals_outlasts_the_retries_and_costs_no_sample(mock, run, status):
     mock.fault = lambda request: 2 <= len(mock.requests) <= 12 and (status, {"error": {"message": "Not now"}})
