@@ -22,7 +22,7 @@ _LOWERED = re.compile("[₀-₉]+")
 _VULGAR = re.compile("(?=[¼-¾⅐-⅞])")
 
 _WRAPPER = r"text(?:bf|it|rm|tt|sf|normal)?|mbox|math(?:rm|bf|it|sf)|boxed|fbox|operatorname|boldsymbol|underline|emph"
-_DEGREES = r"\^ ?(?:\{ ?\\circ ?\}|\\circ)|\\degree"
+_DEGREES = r"\^ ?(?:\{ ?\\circ ?\}|\\circ)|\\degree|\^\\text\{o\}"
 # Words after a number that are part of its value, and so no unit.
 _MEANINGFUL = (
     rf"(?!(?:pi|sqrt|[apAP]\.?[mM]|squared|cubed|factorial|half|(?:third|fourth|fifth|tenth)s?|(?i:{SCALE})"
@@ -57,19 +57,24 @@ _REWRITES = [
     for pattern, replacement in [
         # Digit groups, spacing and delimiters.
         (r"(?<=\d)(?:\{,\}|,\\! ?|\\[, ]|')(?=\d{3}(?!\d))", ""),
+        (r"\\\\(?=[a-zA-Z]{2}|%)(?!.*\\end)", r"\\"),  # escaped twice, as in JSON
         (r"\\\\(?:\[[\d.]+(?:mm|pt|ex|em)\])?", ";"),
         (r"\$([\d.]+)[kK]\b", r"\1 thousand"),
         (r"\$([\d.]+)M\b", r"\1 million"),
         (r"\\(?:left|right|displaystyle|textstyle|[bB]igg?[lr]?|rm|bf)(?![a-zA-Z])|\\!|\\?[$%]|\\[][()]", ""),
-        (r"(?:\\[,;: ]|\\q?quad|\s)+", " "),
+        (r"(?:\\[,;: ]|\\q?quad|\\[hv]?phantom\{[^{}]*\}|\s)+", " "),
+        (r"(?<=[\d}])[ .]+$", ""),
         (rf"({'|'.join(TRIGONOMETRY)})([ ({{]*)([\d.]+) ?(?:{_DEGREES})", r"\1\2(\3\\pi/180)"),
         (rf"(?:{_DEGREES})(?: *(?:[CF]\b|\\(?:text|mathrm)\{{ ?[CF]\}}))?", ""),
-        # One name for each operator, and braces for \frac12.
+        # One name for each operator and constant.
         (r"(?<=[\w)])\*\*(?=[\d(])", "^"),
         (r"\\(?:[dtcs]|nice)(frac|binom)", r"\\\1"),
         (r"\{:\}", ":"),
         (r"^([^{}]+)\\over(?![a-z])([^{}]+)$", r"(\1)/(\2)"),
         (r"(?<=\d) (?:over|divided by) (?=\d)", "/"),
+        (r"(?<=\d) plus (?=\d)", "+"),
+        (r"(?<=\d) (?:times|multiplied by) (?=\d)", "*"),
+        (r"(?<=\d) minus (?=\d)", "-"),
         (r"(?:the )?square root of ", r"\\sqrt "),
         (r"^(\d+) squared$", r"\1^2"),
         (r"^(\d+) cubed$", r"\1^3"),
@@ -86,38 +91,50 @@ _REWRITES = [
         (r"\\mathbb ?\{?R\}?|(?i:^all real numbers$)", r"(-\\infty,\\infty)"),
         (r"(?i:(?<![\\a-z])inf(?:inity)?\b)", r"\\infty"),
         (r"(?<=[])]) ?U ?(?=[\[(])", r"\\cup"),
+        # Arguments without braces, indices, and repeating decimals.
         (r"\\frac ?(\d)", r"\\frac{\1}"),
         (r"(\\frac\{[^{}]*\}) ?(\d)", r"\1{\2}"),
         (r"(?<!log)_\{(\w+)\}", r"_\1"),
         (r"log_(10|\w)", r"log_{\1}"),
         (r"(\d*)\.(\d*)\\(?:overline|bar) ?(?:\{(\d+)\}|(\d))", _repeating),
-        # Ordinals, units, text wrappers and punctuation.
+        # Ordinals, and units in LaTeX.
         (r"\^\{? ?(?:st|nd|rd|th)\b ?\}?|\\(?:text)?color\{[a-z]+\}|(?<=\d) ?\\Omega$", ""),
         (
-            rf"(?<=[\d}}i)]) *\\(?:text|mbox|mathrm) ?\{{ *{_MEANINGFUL}(?![ei] *\}})[a-zA-Z/][a-zA-Z ./]*(?:\^\{{\d\}})?\}}"
+            rf"(?<=[\d}}i)]) *\\(?:text|mbox|mathrm) ?\{{ *{_MEANINGFUL}(?![ei] *\}})"
+            r"[a-zA-Z/][a-zA-Z ./]*(?:\^\{\d\})?\}"
             r"(?:\^\{?-?\d\}?|[ /*]*\\(?:text|mathrm)\{[a-zA-Z /]+\})*$",
             "",
         ),
+        (r"(?<=\d) *(?:\\text\{ ?\([a-z ]{2,}\)\}|\\frac(?:\{\\(?:text|mathrm)\{[a-zA-Z ]+\}(?:\^\d)?\}){2})$", ""),
+        # Text wrappers, punctuation and remarks.
+        (r"\\overline\{([A-Z]{2})\}", r"\1"),
         (rf"\\(?:{_WRAPPER}) ?\{{([^{{}}]*)\}}", r" \1 "),
         (r"^\\(?:boxed|mathbf|boldsymbol|text|textbf)(?=\{)", ""),
         (r"\*\*|^(?:[ *#\"'=_]|\\approx|\\sim\b|(?i:about|approximately|exactly|roughly) )+|[ *#\"_.,;:]+$", ""),
         (r"^'?([^']+)'$(?<![a-zA-Z]')", r"\1"),
         (r"^(?:USD|US|EUR|Rs\.?) ?(?=\d)|^(?i:(?:the )?(?:final )?answer ?(?:is\b|:))", ""),
         (r"(?<=[\d}]) ?\((?:approx|exact|round|=|\\approx)[^()]*\)$|^\{ *\}$", ""),
+        # Units in plain text. A single letter is a unit only after a bare number.
         (rf"(?:(?<=[\d}})])|(?<=\\pi)) +{_UNIT}{_MORE_UNITS}$", ""),
-        (rf"^(-?[\d.,/]+)(?: +[mgshLNJWVK]\b|/[a-z]{{2,}}|m(?=/s)){_MORE_UNITS}$", r"\1"),
-        (r"(?<=\d)(?:(?:[ckm]m|ft)(?:\^\{?[23]\}?|/h)?|kg|m[lL]|lbs?|oz|mph|st|nd|rd|th)$", ""),
+        (rf"^(-?[\d.,/]+)(?: +(?:[ck]?m[23]|[mgshLNJWVK])\b|/[a-z]{{2,}}|m(?=/s)){_MORE_UNITS}$", r"\1"),
+        (
+            rf"(?<=\d)(?:(?:[ckm]m|ft)(?:\^\{{?[23]\}}?|/h)?|kg|m[lL]|lbs?|oz|mph|{_MEANINGFUL}[a-z]{{3,}}s|st|nd|rd|th)$",
+            "",
+        ),
         # A comma groups digits where it cannot separate items: alone, in a fraction, before a 0, or beside ", ".
         (
             rf"^(?:[a-zA-Z] ?= ?)?[-+]?(?:{_GROUPS}|[1-9]\d{{0,2}}(?: \d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})(?:\.\d+)?$",
             _ungrouped,
         ),
         (
-            rf"(?<=[{{/])(?<!\\\{{){_GROUPS}(?=\}}|$)|^-?{_GROUPS}(?= ?[/\\a-z])|(?<![\d.])[1-9]\d{{0,2}}(?:,0\d\d)+(?!\d)",
+            rf"(?<=[{{/])(?<!\\\{{){_GROUPS}(?=\}}|$)|^-?{_GROUPS}(?= ?[/\\a-z])"
+            r"|(?<![\d.])[1-9]\d{0,2}(?:,0\d\d)+(?!\d)",
             _ungrouped,
         ),
         (rf"(?<![\d.,]){_GROUPS}(?=, | and | or )|(?:(?<=\d, )|(?<= and )|(?<= or )){_GROUPS}(?!\d)", _ungrouped),
+        # Numbers in words, and "The maximum is 7".
         (r"^.*[a-zA-Z]{3}.*$", lambda words: in_digits(words[0])),
+        (r"^(?:(?!no |not )[a-zA-Z]+ +)+(?:is|are|equals) +(?=[-\d\\(\[])", ""),
         (r"^(?i:negative|minus) (?=[\d\\])", "-"),
         # A choice without its text, lists, matrices, mixed numbers and "x \in".
         (r"^(?i:option|choice) +(?=\(?[A-Ja-j]\b)", ""),

@@ -11,6 +11,7 @@ from llm_eval.grading.expressions import NotAlgebraError, Tree
 
 DIGITS = 30
 MAX_ARGUMENT = 10**15  # of a function or an exponent: beyond it, even an estimate takes long
+MAX_MAGNITUDE = 1 << 18  # bits before or after the point, since mpmath adds some numbers exactly
 
 _CONTEXT = mpmath.MPContext()
 _LOCK = threading.Lock()  # mpmath changes a context's precision while it works
@@ -63,11 +64,12 @@ def _value(tree: Tree) -> Any:
         return +_CONSTANTS.get(tree, _CONTEXT.mpf(zlib.crc32(tree.encode())) / 2**32 + 0.25)
     operation, values = tree[0], [_value(operand) for operand in tree[1]]
     if operation in ("+", "*"):
-        return _CONTEXT.fsum(values) if operation == "+" else _CONTEXT.fprod(values)
-    limited = values[1:] if operation == "^" else values
-    if any(abs(value) > MAX_ARGUMENT for value in limited):
+        value = _CONTEXT.fsum(values) if operation == "+" else _CONTEXT.fprod(values)
+    elif any(abs(argument) > MAX_ARGUMENT for argument in (values[1:] if operation == "^" else values)):
         raise NotAlgebraError
-    value = getattr(_CONTEXT, "power" if operation == "^" else operation)(*values)
-    if not _CONTEXT.isfinite(value) or (value and abs(_CONTEXT.mag(value)) > MAX_ARGUMENT):
+    else:
+        value = getattr(_CONTEXT, "power" if operation == "^" else operation)(*values)
+    sizes = (abs(_CONTEXT.mag(part)) for part in (value.real, value.imag) if part)
+    if not _CONTEXT.isfinite(value) or any(size > MAX_MAGNITUDE for size in sizes):
         raise NotAlgebraError
     return value

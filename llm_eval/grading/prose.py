@@ -1,197 +1,158 @@
-"""Read a value from a sentence. Every text here has a bounded length."""
+"""Read the answer from sentences: from a clause that announces it, or from the end of a reply that marks none."""
 
 import re
-from collections import deque
-from collections.abc import Iterator
+from itertools import pairwise
 
-from llm_eval.grading.numerals import COUNT, PART, SCALE
+from llm_eval.grading.mentions import FORMULA, NUMBER, NUMBER_IN_WORDS, from_the_end, inside, value_around
+from llm_eval.grading.numerals import COUNT
 from llm_eval.grading.spelling import MAX_LENGTH, canonical, is_mathematics
 
-# How many marks of one kind are tried, so that a reply that repeats an empty mark for ever stays cheap.
-MAX_MARKS = 8
-
-_ROOT = r"(?: (?:√|\\?sqrt) (?:\d++|\(\d++\)|\{\d++\}) | π | (?:\\|(?<=[\d ]))pi\b )"
-_NUMBER = re.compile(
-    rf"""
-    (?=[-\N{{MINUS SIGN}}\N{{EN DASH}}\d.\\$√πnsN¼-¾⅐-⅞])
-    (?: (?<![\w)}}%-]) (?<![\d)][ ]) [-\N{{MINUS SIGN}}\N{{EN DASH}}] (?:\\?[$€£])?    # a sign, but not that of 20-8
-      | [nN]egative[ ] | \$(?=[\d.]++[kKM]\b) )?
-    (?<![\d^_]) (?<![\^_]\{{) (?<!\^-) (?<!\^\{{-) (?<![a-zA-Z]{{2}}) (?<![A-WYZm])                # no exponent, index or CO2
-    (?: \d*+ \\[dt]?frac\{{\d++\}}\{{\d++\}} {_ROOT}?
-      | \d\d?/\d\d?/\d{{4}}
-      | (?:\d++[ ](?:and[ ])?)? \d++/\d++(?![.,]\d) | (?:\d++[ ]?)? [¼-¾⅐-⅞]
-      | \d\d?(?::\d\d)?[ ]?[apAP]\.?[mM]\b | \d++(?::\d++)++
-      | (?:\d++[ *]?)? {_ROOT} (?:/\d++)?
-      | (?: \d{{1,3}} (?:(?:,\d\d(?=,\d))*+(?:,|\{{,\}}|,\\!|\\,|[\u00a0\u2009\u202f]|[ ](?=0))\d{{3}}(?!\d))++
-          | \d++ | (?<![\w.])(?=\.\d) )
-        (?:\.\d++)?
-        (?: [eE][-+]?\d++ | (?:[ ]?(?:[x*\N{{MULTIPLICATION SIGN}}]|\\times)[ ]?10)? (?:\^-?\d++|\^\{{-?\d++\}}|[⁰¹²³⁴-⁹⁻]++)
-          | (?<=\d)[kKM]\b )?
-        (?:[ ]and[ ]a[ ]half)? (?:[ ](?:{SCALE})\b)*+
-    )""",
-    re.VERBOSE,
-)
-_IN_WORDS = re.compile(
-    rf"\b(?:negative |minus )?(?:{COUNT})(?:[ -](?:and )?(?:a )?(?:{COUNT}|{SCALE}|{PART}))*\b", re.I
-)
-FORMULA = re.compile(
-    r"""
-      \$\$ ([^$]{1,400}+) \$\$
-    | (?<!\\)\$(?![ ]) ((?:\\\$|[^$\n]){1,400}+) (?<![ ])\$(?!\d)    # but not "$5 and $6"
-    | \\[(\[] ((?:\\\\|[^\\]|\\[^][()]){1,400}+) \\[)\]]""",
-    re.VERBOSE,
-)
-_BOLD = re.compile(r"\*\*(?! )([^*\n]{1,80}+)\*\*")
+_BOLD = re.compile(r"\*\*(?! )([^*\n]{1,80}+)(?<!:)\*\*(?!:|.*=)")  # but no label, and no step of the working
 _TUPLE = re.compile(r"(?<![\w)])[(\[]-?(?:[\d./]++|∞)(?:, ?[-+]?(?:[\d./]++|∞))++[)\]](?=\D*$)")
 _SOLUTIONS = re.compile(r"\b[a-z] ?= ?-?[\d./]++(?:(?:,| or| and|, or|, and) [a-z] ?= ?-?[\d./]++)++$")
-_CHOICE = re.compile(r"(?:[oO]ption|[cC]hoice|choose|pick|select|is) \**(?:\(([A-J])\)|(?<!is )([A-H])\b)\D*$")
-# Mathematics without delimiters: terms that are joined by operators, as in (1 + √5)/2 or x > 5.
-_TERM = r"(?:[\d.()√π±^*/+-]|sqrt|(?<![a-zA-Z])[a-z](?![a-zA-Z]))++"
-_RUN = re.compile(rf"(?<![^ =]){_TERM}(?:(?: [-+*/±] | ?(?:[<>]=?|[≤≥]) ?){_TERM})*+")
+_CHOICE = re.compile(
+    r"(?:(?:[oO]ption|[cC]hoice|choose|pick|select) [*(]*|is (?:\**\(|\\\(|\$|\*\*))([A-H])(?:\\?\)|[$*.]|$| is)\D*$"
+)
 _ALTERNATIVES = re.compile(
-    r"(?:either )?(?P<first>\S+?)(?P<unit>%| [a-z]+)?,? or (?:maybe |perhaps |possibly )?(?P<second>\S+?)(?P<other>%| [a-z]+)?\.?"
+    r"(?:either )?(\S+?)(%| [a-z]+)?,? or (?:maybe |perhaps |possibly )?(\S+?)(%| [a-z]+)?\.?",
 )
-_CHECK = re.compile(
-    r"\n[ *#(]*+(?:Check|Double-check|Verif(?:y|ication)|To (?:check|verify)|Note)\b(?!(?s:.*?)\b(?:So|so|Therefore|Thus)\b)"
+_TWO_UNITS = re.compile(
+    r"(\d+) (hours?|minutes?|feet|foot|pounds?|years?),? (?:and )?(\d+) (minutes?|seconds?|inch(?:es)?|ounces?|months?)"
+    r"(?=\D*$)"
 )
-# Numbers that are not offered as the answer: those of the prompt and of headings, and those that are denied.
-_ASIDE = re.compile(
-    rf"""
-      [tT]oken[ ](?:limits?|budget)(?:[ ]of|[ ]is|:)?[ ]\d++ | (?:about|around|[uU]sed|[bB]udget(?:[ ]of|[ ]is|:)?)[ ]\d++[ ]tokens
-    | \n\d\d?\.[ ]*+$ | [sS]tep[ ]\d++ | [cC]onfidence(?:[ ]score)?:[ *]*+[\d./]++
-    | (?:\bnot|\bNOT|n['\u2019]t|cannot|never|neither|\bnor|≠|\\neq?|rather[ ]than|instead[ ]of)
-      (?:[ ](?:be|equal|to|just|simply))*+ [ *$\\(]++ (?:boxed\{{)? (?:-?\d[\d.,/]*+|(?:{COUNT})\b|[A-J]\))
-      (?:[ ]or[ ]\$?-?\d[\d.,/]*+)?
-    | (?:(?:wrong|incorrect|(?:n't|not)[ ]think[ ]the)[ ]answer[ ]is
-      | answer[ ]is[ ](?:(?:greater|more|less|larger|smaller)[ ]than|between[ ]\S++[ ]and)) [ ]\S++
-    | \((?:rounded|to[ ]\d|correct[ ]to|since|because|after|which|i\.e\.|that[ ]is|note)[^()]*+\)
-    | (?:rounded[ ]|correct[ ])?to[ ]\d[ ](?:decimal|significant)
-    | (?<=[\w.])[ ]\((?=[^()]*?\d[ ]?[-+*x\u00d7][ ]?\$?\d)[^()=]*+\)(?=\.?$)""",
-    re.VERBOSE,
-)
+_DOLLARS_AND_CENTS = re.compile(r"(\d++) dollars? and (\d\d?) cents?")
+_DATE = re.compile(r"(?:january|february|march|april|may|june|july|august|september|october|november|december) \d")
+_BOUND = re.compile(r"\b(?:than|between|not) \W{0,3}$")
 _REFUSAL = re.compile(
     r"(?:I (?:cannot|can't|am unable to|do not|don't)|(?:cannot|can't) be|(?:impossible|not possible) to)"
     r" (?:determine|solve|answer|work|know|calculate|compute|help)|not enough information"
 )
-_BOUND = re.compile(r"(?:\bthan|\bbetween|\bnot|\bof x) \W{0,3}$")
-_MEASURE = r"(?:hours?|minutes?|feet|foot|pounds?|years?)"
-_COMPOUND = re.compile(rf"(\d+) ({_MEASURE}),? (?:and )?(\d+) (minutes?|seconds?|inch(?:es)?|ounces?|months?)")
-_DOLLARS_AND_CENTS = re.compile(r"(\d+) dollars? and (\d\d?) cents?")
+_CHECK = re.compile(
+    r"\n[ *#(]*+(?:Check|Double-check|Verif(?:y|ication)|To (?:check|verify)|Note)\b"
+    r"(?!(?s:.*?)\b(?:So|so|Therefore|Thus)\b)"
+)
+# Numbers that are not offered as the answer.
+_ASIDE = re.compile(
+    rf"""
+    # The prompt's budget, headings, and a closing offer of more.
+      [tT]oken[ ](?:limits?|budget)(?:[ ]of|[ ]is|:)?[ ]\d++
+    | (?:about|around|[uU]sed|[bB]udget(?:[ ]of|[ ]is|:)?)[ ]\d++[ ]tokens
+    | \n\d\d?\.[ ]*+$ | [sS]tep[ ]\d++ | [cC]onfidence(?:[ ]score)?:[ *]*+[\d./]++
+    | \n(?:Would|Do|Want|Shall)[ ][^\n]{{1,200}}+(?<=\?)$
+    # Denials and bounds.
+    | (?: \bnot | \bNOT | n['\u2019]t | cannot | never | neither | \bnor | ≠ | \\neq? | rather[ ]than | instead[ ]of )
+      (?:[ ](?:be|equal|to|just|simply))*+ [ *$\\(]++ (?:boxed\{{)?
+      (?: [dt]?frac\{{\d++\}}\{{\d++\}} | -?\d[\d.,/]*+ | (?:{COUNT})\b | [A-J]\) ) (?:[ ]or[ ]\$?-?\d[\d.,/]*+)?
+    | (?:wrong|incorrect|(?:n't|not)[ ]think[ ]the)[ ]answer[ ]is[ ]\S++
+    | answer[ ]is[ ] (?: (?:no[ ])?(?:greater|more|less|larger|smaller)[ ]than | between[ ]\S++[ ]and ) [ ]\S++
+    | (?<!\S)\S{{1,40}}+[ ]is(?:[ ]not|n't)[ ]the[ ]answer
+    # Remarks, and working in brackets.
+    | \((?:rounded|to[ ]\d|correct[ ]to|since|because|after|which|i\.e\.|that[ ]is|note)[^()]*+\)
+    | to[ ]\d[ ](?:decimal|significant)
+    | (?<=[\w.])[ ]\((?=[^()]*?\d[ ]?[-+*x\u00d7][ ]?\$?\d)[^()=]*+\)(?=\.?$)""",
+    re.VERBOSE,
+)
+# What stands between an answer and a later number that only gives its setting.
+_SETTING = re.compile(
+    r"[%$]?(?:\\\))?(?:,(?= which took)|(?! and | so )[ /][a-zA-Z'/]*+)*? (?:after|in|over|during|within|from|for|among"
+    r"|with|out of|took|(?:the|those|these|all|every|each|his|her|their)(?: first| last| next| same| entire)?) "
+)
+_SAME_CLAUSE = re.compile(r"(?:(?![.,;:] |\n| (?:so|then|but|leav\w+|giv\w+|which) ).)*")
 
 
 def stated_value(clause: str) -> str | None:
     """The value in a clause that announces an answer: all of it, or else its first number, or else a few words."""
     clause = _in_dollars(clause)
-    if compound := _COMPOUND.search(clause):
-        return canonical(" ".join(compound.groups()))  # 2 hours and 30 minutes is neither 2 nor 30
-    if either := _ALTERNATIVES.fullmatch(clause.strip("* ")):
-        first, second = canonical(either["first"]), canonical(either["second"])
-        restated = (
-            first == second
-            or (either["other"] and either["unit"] != either["other"])
-            or either["unit"] == "%" != either["other"]
-        )
-        return first if restated else canonical(f"{first}, {second}")
+    if quantity := _TWO_UNITS.search(clause):
+        return canonical(" ".join(quantity.groups()))  # 2 hours and 30 minutes is neither 2 nor 30
+    if alternatives := _ALTERNATIVES.fullmatch(clause.strip("* ")):
+        return _either(*alternatives.groups())
     answer = canonical(clause)
-    if answer is None or is_mathematics(answer):
+    if answer is None or is_mathematics(answer) or _DATE.match(answer):
         return answer
     if items := _TUPLE.search(clause):
         return canonical(items[0])
-    if number := _NUMBER.search(clause, clause.rfind("=") + 1) or _IN_WORDS.search(clause):
-        if _BOUND.search(clause, 0, number.start()):
-            return None
-        if not _DATE.match(answer):
-            return _value_around(number)
+    if number := NUMBER.search(clause, clause.rfind("=") + 1) or NUMBER_IN_WORDS.search(clause):
+        return None if _BOUND.search(clause, 0, number.start()) else value_around(number)
     if formula := FORMULA.search(clause):
         return canonical(inside(formula))
     return answer if answer.count(" ") < 4 else None
 
 
-_DATE = re.compile(r"(?:january|february|march|april|may|june|july|august|september|october|november|december) \d")
-
-
 def last_value(text: str) -> str | None:
-    """The value that a reply ends with: a number in bold on its last line, or else its last number."""
+    """The value that a reply ends with."""
     text = text.rstrip()[-10 * MAX_LENGTH :]
-    line = text[text.rfind("\n") + 1 :]
-    if plain := re.fullmatch(r"(?:A: )?(-?[\d.]*\d)", line):
+    if plain := re.fullmatch(r"(?:A: )?(-?[\d.]*\d)", _last_line(text)):
         return canonical(plain[1])
-    if len(text) <= 40 and (whole := _whole_reply(text.strip())):
+    if whole := _whole_reply(text.strip()):
         return whole
     if is_refusal(text):
         return None
-    if (check := _CHECK.search(text)) and _NUMBER.search(text, 0, check.start()):
+    if (check := _CHECK.search(text)) and NUMBER.search(text, 0, check.start()):
         text = text[: check.start()]
     text = _in_dollars(_ASIDE.sub(" ", text)).rstrip()
-    line = text[text.rfind("\n") + 1 :][-MAX_LENGTH:]
-    for bold in from_the_end(_BOLD, line):
-        if not bold[1].endswith(":") and line[bold.end() : bold.end() + 1] != ":" and "=" not in line[bold.end() :]:
-            value = stated_value(bold[1])
-            if value and is_mathematics(value):
-                return value
-    if (items := _TUPLE.search(line) or _SOLUTIONS.search(line.rstrip("."))) and not FORMULA.search(line):
-        return canonical(items[0])
-    if choice := _CHOICE.search(line):
-        return canonical(choice[1] or choice[2])
-    if (compound := _COMPOUND.search(line)) and not re.search(r"\d", line[compound.end() :]):
-        return stated_value(compound[0])
-    if number := next(from_the_end(_NUMBER, text), None):
-        return _value_around(number)
-    words = [found[0] for found in _IN_WORDS.finditer(line) if found[0].lower() != "one"]
+    if value := _set_apart(_last_line(text)):
+        return value
+    if numbers := list(from_the_end(NUMBER, text)):
+        return _conclusion(numbers)
+    words = [found[0] for found in NUMBER_IN_WORDS.finditer(_last_line(text)) if found[0].lower() != "one"]
     return canonical(words[-1]) if words else None
-
-
-def _whole_reply(text: str) -> str | None:
-    """A reply of one word, or of a short formula alone, is its own answer."""
-    answer = canonical(text) if re.search(r"\w", text) and "\n" not in text else None
-    if answer is None or _ASIDE.search(text) or "boxed" in text:
-        return None
-    if not re.search(r"[\s\d]", text) or (is_mathematics(answer) and "=" not in answer and "_" not in text):
-        return answer
-    return None
-
-
-def _in_dollars(text: str) -> str:
-    return _DOLLARS_AND_CENTS.sub(lambda amount: f"{amount[1]}.{amount[2]:0>2}", text) if " cent" in text else text
-
-
-def _value_around(number: re.Match[str]) -> str | None:
-    """The number, or the result of the formula that it is part of."""
-    for formula in from_the_end(FORMULA, number.string):
-        if formula.start() <= number.start() < formula.end():
-            whole = canonical(inside(formula))
-            if whole and whole.endswith("=0") and number.string[: formula.start()].rstrip(": \n").endswith(" is"):
-                return whole  # "The circle is $x^2 + y^2 = 13$", but not "So $x + y = 13$"
-            return whole if whole and "=" not in whole and is_mathematics(whole) else _result(inside(formula), number)
-    start = max(number.start() - 60, number.string.rfind("\n", 0, number.start()) + 1)
-    for run in _RUN.finditer(number.string[start : number.end() + 60]):
-        around = run.start() <= number.start() - start < run.end() and run[0].rstrip(".") != number[0]
-        if (
-            around
-            and re.search(r"[√π±/]|sqrt|\b[a-z] ?[-+<>≤≥^]|\d[a-z] ?[-+^]", run[0])
-            and run[0].count("(") == run[0].count(")")
-        ):
-            whole = canonical(run[0])
-            if whole and is_mathematics(whole) and not re.search("[<>]", whole):
-                return whole
-    return canonical(re.sub(r"^([\d.]+)[KM]$", r"\1", number[0]))
 
 
 def is_refusal(text: str) -> bool:
     """Whether the last sentence declines to answer."""
-    return bool(_REFUSAL.search(text.rstrip()[-MAX_LENGTH:].rpartition("\n")[2].rpartition(". ")[2]))
+    return bool(_REFUSAL.search(_last_line(text.rstrip()).rpartition(". ")[2]))
 
 
-def _result(formula: str, number: re.Match[str]) -> str | None:
-    result = canonical(re.sub(r"\\end\{align\w*\*?\}", "", formula).rpartition("=")[2])
-    return result if result and is_mathematics(result) else canonical(number[0])
+def _last_line(text: str) -> str:
+    return text[-MAX_LENGTH:].rpartition("\n")[2]
 
 
-def inside(formula: re.Match[str]) -> str:
-    """What a match of `FORMULA` holds."""
-    return formula[1] or formula[2] or formula[3]
+def _either(first: str, unit: str | None, second: str, other_unit: str | None) -> str | None:
+    """A hedge, "5 or 6", is a list. "1/2 or 0.5" and "2 hours or 120 minutes" say one thing twice."""
+    converted = unit != other_unit and ("%" in (unit, other_unit) or None not in (unit, other_unit))
+    return canonical(
+        first if converted or canonical(first) == canonical(second) else f"{canonical(first)}, {canonical(second)}"
+    )
 
 
-def from_the_end(pattern: re.Pattern[str], text: str) -> Iterator[re.Match[str]]:
-    """The last few matches, the latest first."""
-    return reversed(deque(pattern.finditer(text), maxlen=MAX_MARKS))
+def _whole_reply(text: str) -> str | None:
+    """A reply of one word, or of a short formula alone, is its own answer."""
+    if len(text) > 40 or not re.search(r"\w", text) or re.search(r"\n|boxed|_", text) or _ASIDE.search(text):
+        return None
+    answer = canonical(text)
+    is_word = not re.search(r"[\s\d]", text)
+    is_formula = answer and is_mathematics(answer) and "=" not in answer and not re.match("[a-zA-Z]{2,} ", text)
+    return answer if is_word or is_formula else None
+
+
+def _set_apart(line: str) -> str | None:
+    """A value that stands out by its type or its shape: in bold, a tuple, solutions, a choice, or in two units."""
+    for bold in from_the_end(_BOLD, line):
+        if (value := stated_value(bold[1])) and is_mathematics(value):
+            return value
+    solutions = _SOLUTIONS.search(re.sub(r"\$|\\[()]", "", line).rstrip("."))
+    if items := solutions or (None if FORMULA.search(line) else _TUPLE.search(line)):
+        return canonical(items[0])
+    if choice := _CHOICE.search(line):
+        return canonical(choice[1])
+    return stated_value(quantity[0]) if (quantity := _TWO_UNITS.search(line)) else None
+
+
+def _conclusion(numbers: list[re.Match[str]]) -> str | None:
+    """The last number, unless it only gives the setting, as in "So Tom pays 8 * 8 = $64 for the 16 glasses"."""
+    text, last = numbers[0].string, numbers[0]
+    result = next((number for number in numbers if text[: number.start()].rstrip("$\\ ").endswith("=")), None)
+    computed = result[0].removesuffix(" dozen") if result else None
+    for number in numbers:
+        if number[0].removesuffix(" dozen") == computed and _SAME_CLAUSE.fullmatch(text, number.start(), last.start()):
+            # One who works out "84 / 12 = 7 dozen" was asked for dozens.
+            return canonical(computed) if number[0].endswith(" dozen") else value_around(number)
+    for number, earlier in pairwise(numbers):
+        if not _SETTING.fullmatch(text, earlier.end(), number.start()):
+            return value_around(number)
+    return value_around(numbers[-1])
+
+
+def _in_dollars(text: str) -> str:
+    return _DOLLARS_AND_CENTS.sub(lambda amount: f"{amount[1]}.{amount[2]:0>2}", text) if " cent" in text else text

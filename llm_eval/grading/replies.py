@@ -19,13 +19,16 @@ _ENDING = re.compile(
     r"""
       \[END\]
     | \#\#\#\#[ ]-?[\d,.]{1,40}+ (?P<after>\r?\n) (?=[^?\#]{1,1000}+\?)    # a solution's last line, and then a question
-    | \n [ ]{0,4} (?P<styled>[*\#][ *\#]{0,5})? (?:(?:Next|New|Another)[ ])?
-      (?: (?:[Qq]uestion|QUESTION|[Pp]roblem|Exercise|Q|User|USER|Human|Instruction) (?:[ ]?\#?\d{1,4}\.?)? \*{0,2}
+    | \n [ ]{0,4} (?P<styled>[*\#][ *\#]{0,5})?
+      (?: (?:(?:Next|New|Another|Here[ ]is[ ]another|Follow-up)[ ](?i:question|problem)
+            |Question|QUESTION|Problem|Example|Exercise|Q|User|USER|Human|Instruction) (?:[ ]?\#?\d{1,4}\.?)? \*{0,2}
           (?: : | (?<=\d\.)[ ] | \r?\n )
         | \[(?:Question|Problem|INST)\] | user\n )
-    | \. [ ]? (?:Question|Q|Human): [ ]""",
+    | (?<=[.}$]) [ ]? (?:Question|Q|Human): [ ]""",
     re.VERBOSE,
 )
+_PREAMBLE = re.compile(r"\s*+(?:Let|Sure|Okay|OK|I'll|I will|Here|To solve|We need|Given)\b[^=]{0,300}")
+_WITHOUT_NUMBERS = re.compile(r"[^\d?]{1,200}+\?")
 
 
 def spoken(text: str) -> str:
@@ -49,6 +52,11 @@ def spoken(text: str) -> str:
 
 
 def possible_turns(text: str) -> Iterator[tuple[str, bool]]:
-    """The text before each mark that may end the turn, and whether the mark is styled as a Markdown heading."""
+    """The text before each mark that may end the turn, and whether the mark may only restate the real question.
+
+    That is so for a Markdown heading, after a preamble, and for a question with no numbers of its own.
+    """
     for mark in islice(_ENDING.finditer(text), MAX_ENDINGS):
-        yield text[: mark.start("after" if mark["after"] else 0)], bool(mark["styled"])
+        turn = text[: mark.start("after" if mark["after"] else 0)]
+        without_numbers = mark[0] != "[END]" and "=" not in turn and _WITHOUT_NUMBERS.match(text, mark.end())
+        yield turn, bool(mark["styled"] or without_numbers or _PREAMBLE.fullmatch(turn))

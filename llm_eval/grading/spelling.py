@@ -17,7 +17,8 @@ LITERAL = re.compile(r"[a-zA-Z ,]*|[\d:]+ ?[apAP]\.?[mM]|\d\d?/\d\d?/\d{4}|-?[\d
 _VARIABLE = r"[a-zA-Z](?:_\w+|\([a-z]\))?|\\(?!pi|infty)[a-z]+"
 # What may stand before "=" and only name the answer: x, f(2), AB, Area, |z|, \angle B, (a, b).
 _NAME = re.compile(
-    rf"{_VARIABLE}|[a-zA-Z]'?(?:\^\{{-1\}})?\([^()]*\)|[A-Z]{{2,}}|[a-zA-Z]{{3}}[a-zA-Z ]*(?<!xyz)|\|[a-zA-Z_\d]+\||[a-zA-Z]_\{{.*\}}"
+    rf"{_VARIABLE}|[a-zA-Z]'?(?:\^\{{-1\}})?\([^()]*\)|[A-Z]{{2,}}|[a-zA-Z]{{3}}[a-zA-Z ]*(?<!xyz)"
+    r"|\|[a-zA-Z_\d]+\||[a-zA-Z]_\{.*\}"
     r"|m? ?\\(?:angle|triangle|max|min|overline|vec|det|lim|sum)(?![a-z]).*|\((?: ?\\?[a-zA-Z]+ ?,)+ ?\\?[a-zA-Z]+ ?\)"
 )
 _RANGE = re.compile(rf"(?:([^<>=]+)<(=?))? ?(?:{_VARIABLE}) ?(?:<(=?)([^<>=]+))?")
@@ -92,7 +93,8 @@ def _rewrite(text: str, depth: int = 0) -> str:
         return r" \cup ".join(sorted(_rewrite(item, depth + 1) for item in items))
     if text.startswith(r"\{") and text.endswith(r"\}") and split(text[2:-2], ","):
         rule = _SET_BUILDER.fullmatch(text)
-        return _rewrite(rule[1] if rule else text[2:-2], depth + 1)
+        members = _rewrite(rule[1] if rule else text[2:-2], depth + 1)
+        return rf"\{{{members}\}}" if depth and len(split(members, ",")) > 1 else members
     if items := coordinates(text):
         opener, closer = (text[0], text[-1]) if len(items) == 2 and text[:2] != "[[" else "()"
         rows = [f"({item[1:-1]})" if text[:2] == "[[" and coordinates(item) else item for item in items]
@@ -103,7 +105,7 @@ def _rewrite(text: str, depth: int = 0) -> str:
         # "\sqrt2 \approx 1.41" only illustrates its left side, while "20/3 \approx 7" rounds it.
         exact = "." in sides[-1] and not _NAME.fullmatch(sides[0])
         return _rewrite(sides[0 if exact else -1], depth + 1)
-    if re.search(r"[<>]|\\ne\b", text):
+    if any(len(split(text, sign)) > 1 for sign in ("<", ">", r"\ne")):
         return _inequality(text)
     try:
         return _equation(sides, depth) if len(sides := split(text, "=")) > 1 else spell(evaluate(text))
@@ -132,10 +134,14 @@ def _list(items: list[str], depth: int) -> str:
 
 def _equation(sides: list[str], depth: int) -> str:
     left, right = sides[-2:]
-    calculation = not re.search(r"(?<![\\a-zA-Z])[a-zA-Z]", left + right) and not re.search(r"\\[a-z]*(?:ta|pha)", left)
+    calculation = not re.search(r"(?<![\\a-zA-Z])[a-zA-Z]", left + right) and not re.search(
+        r"\\[a-z]*(?:ta|pha|mbda)(?![a-z])", left
+    )
     recurs = len(left) == 1 and re.search(rf"(?<![\\a-zA-Z]){re.escape(left)}(?![a-zA-Z_])", right)
     letters, others = (set(re.findall(r"[a-zA-Z]", re.sub(r"\\[a-z]+", "", side))) for side in (left, right))
     quantity = len(letters) > 1 and not letters & (others | set("xyz")) and right != "0"
+    if re.search(r"\bnot? ", left):
+        return _as_text("=".join(sides))
     if calculation or quantity or (_NAME.fullmatch(sides[0]) and not recurs):
         return _item(right, depth)  # "20 - 8 = 12", "m + n = 12" or "x = 12"
     if len(sides) > 2:

@@ -22,35 +22,35 @@ class _Worker:
 
     def forget(self) -> None:
         self.lock = threading.Lock()
-        self.process: subprocess.Popen[str] | None = None
+        self.process: subprocess.Popen[bytes] | None = None
 
-    def ask(self, question: str) -> str:
-        """The reply, or "" if the process reached a limit."""
+    def ask(self, question: str) -> bytes:
+        """The reply, or nothing if the process reached a limit."""
         with self.lock:
-            reply = ""
+            reply = b""
             try:
                 process = self.process if self.process and self.process.poll() is None else self.start()
                 assert process.stdin and process.stdout
-                print(question, file=process.stdin, flush=True)
+                process.stdin.write(f"{question}\n".encode())
                 reply = process.stdout.readline()
             finally:
                 if not reply:  # also after Ctrl-C, or the next question would get this one's reply
                     self.stop()
             return reply
 
-    def start(self) -> subprocess.Popen[str]:
+    def start(self) -> subprocess.Popen[bytes]:
         self.stop()
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "llm_eval.grading.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
-            text=True,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(str(path) for path in sys.path if path)},
+            bufsize=0,  # a buffer has a lock, which a forked child could inherit held
             start_new_session=True,
         )
         assert self.process.stdout
-        if self.process.stdout.readline() != "ready\n":
+        if self.process.stdout.readline().strip() != b"ready":
             raise ImportError(
                 f"Math-Verify did not start. To see why, run: {sys.executable} -m llm_eval.grading.worker"
             )

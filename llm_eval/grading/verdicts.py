@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from llm_eval.grading.equality import equal, has_other_spellings, outline
@@ -43,6 +43,12 @@ class _Gold:
     form: str
     bounds: tuple[Fraction, Fraction] | None = None
 
+    @cached_property
+    def digits(self) -> str | None:
+        """The canonical form of a numeral such as 52_8 without its base."""
+        numeral = re.fullmatch(r"(-?\d[\d.]*)_\d+", self.form)
+        return canonical(numeral[1]) if numeral else None
+
 
 def is_usable(gold: str) -> bool:
     """Whether replies can be judged against this gold answer."""
@@ -54,7 +60,8 @@ def judge(answer: str | None, gold: str) -> Grade:
     wanted = _read(gold)
     if wanted is None or answer is None:
         return Grade(answer, False, "no answer" if wanted else "bad gold")
-    same = equal(answer, wanted.form)
+    # A problem whose answer is 52_8 has named the base, so a reply need not.
+    same = answer == wanted.digits or equal(answer, wanted.form)
     if same:
         return Grade(wanted.form, True, "right")
     if wanted.bounds and (value := _number(answer)) is not None:

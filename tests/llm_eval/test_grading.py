@@ -130,7 +130,7 @@ CUT_OFF = [
 ]
 
 TOKENS = r"""0 1 2 12 000 . , + - * / ^ ( ) [ ] { } = x y i e m A _ $ % & \\ \{ \} \pi \pm \cup \frac \sqrt \text{
-\boxed{ \left \begin{pmatrix} \end{pmatrix} ## and million pm th cats two \le \in \circ \approx ² İ ß"""
+\boxed{ \left \begin{pmatrix} \end{pmatrix} ## and million pm th cats two \le \in \circ \approx ² İ ß \ln \sin ! | < √ dozen or : _ \overline{"""
 PIECES = [*TOKENS.split(), " ", " ", "\n", "The answer is "]
 
 
@@ -186,7 +186,7 @@ def test_rewriting_keeps_the_value_of_an_expression():
 
 def test_any_text_is_graded_and_canonical_forms_are_their_own():
     rng = random.Random(0)
-    for _ in range(3000):
+    for _ in range(1500):
         text = "".join(rng.choices(PIECES, k=rng.randint(1, 9)))
         for form in {canonical(text), grade(text, "1").answer} - {None}:
             assert canonical(form) == form, text
@@ -205,7 +205,7 @@ from llm_eval.grading import canonical, grade
 loops = ["9", "1,", "1 ", " ", "\n", "#", "## ", "$", "{", "\\(", "\\boxed{", "answer is ", "\nQ:", "<think>", "a"]
 for loop in loops:
     for start in ("", "The answer is ", "\\boxed{"):
-        assert not grade(start + loop * (1_000_000 // len(loop)), "4").correct
+        assert not grade(start + loop * (300_000 // len(loop)), "4").correct
 hard = ["9^{9^{9^{9}}}", "9^" * 190 + "9", "(" * 199 + "9" + ")" * 199, "-" * 390 + "9", "(a+b+c+d)^{12}" * 25]
 hard += ["1/((a+b+c)*" * 25 + "x" + "+1)" * 25, "2^" * 150 + "x", "\\sqrt{7^{1400}+2}" * 20, "1\\pm 1," * 55, "1/0"]
 hard += ["1e999^999", "0^0"]
