@@ -59,8 +59,9 @@ def health(source: str | Path | pd.DataFrame) -> Health:
         raise SamplingError("Health needs a run folder, or a table of samples with a 'problem' column.")
     runs = source.groupby("run", observed=True, sort=False, dropna=False) if "run" in source else [(None, source)]
     reports = {}
-    for label, rows in runs:
-        tally = Tally(label and str(label), next(iter(rows["mode"].head(1).dropna()), None) if "mode" in rows else None)
+    for key, rows in runs:
+        label = None if key is None else str(key)
+        tally = Tally(label, next(iter(rows["mode"].head(1).dropna()), None) if "mode" in rows else None)
         tally.add(rows)
         reports[label] = tally.health()
     notes = (f"{label}: {note}" if len(reports) > 1 else note for label in reports for note in reports[label].notes)
@@ -137,7 +138,8 @@ def _on_budgets(table: pd.DataFrame, mode: str | None) -> Iterator[str]:
             yield f"Every chain ended within {idle['budget'].iloc[0]:,} tokens, so the longer budgets add nothing."
         return
     span = log(last["budget"] / first["budget"])
-    if span >= log(2) and last["tokens"] < first["tokens"] * np.exp(LEAST_ELASTICITY * span):
+    unmoved = span >= log(2) and last["tokens"] < first["tokens"] * np.exp(LEAST_ELASTICITY * span)
+    if unmoved and mode == "prompted":  # Without a mode, the budgets may be caps that no reply reached.
         yield (
             f"The model ignores its budget: asked for {first['budget']:,} and for {last['budget']:,} tokens, it used "
             f"{first['tokens']:,.0f} and {last['tokens']:,.0f}. The forced mode makes a budget bind."

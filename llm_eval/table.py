@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Collection, Iterator
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -85,7 +86,8 @@ class RunReader:
         """Yield the batches with each reply's answer, not yet judged."""
         for batch in self.replies():
             replies = zip(*(batch[name].tolist() for name in ("forced", "text", "finished")), strict=True)
-            answers = [extract(forced or text, truncated=not finished) for forced, text, finished in replies]
+            find = cache(extract)  # A chain that has ended is the same reply at every later budget.
+            answers = [find(forced or text, truncated=not finished) for forced, text, finished in replies]
             yield batch.assign(answer=pd.Series(answers, dtype="str"))
 
     def table(
@@ -102,12 +104,12 @@ class RunReader:
         # All of a problem's answers are judged together, so that equal ones vote together.
         kinds = rows.groupby(["problem", "answer"], dropna=False, sort=False).ngroup()
         distinct = rows.loc[~kinds.duplicated(), ["problem", "answer"]]
-        answers = distinct["answer"].astype(object).where(distinct["answer"].notna(), None)
-        grades = grade_all(answers.tolist(), problems["gold"].take(distinct["problem"]).tolist(), extracted=True)
+        answers = distinct["answer"].fillna("")
+        grades = grade_all(answers.tolist(), problems["gold"].iloc[distinct["problem"]].tolist(), extracted=True)
         verdicts = pd.DataFrame([(g.answer, g.correct, g.outcome) for g in grades], columns=[*_VERDICTS])
         rows = rows.assign(
-            **verdicts.astype(_VERDICTS).take(kinds).reset_index(drop=True),
-            **problems.take(rows["problem"]).reset_index(drop=True),
+            **verdicts.astype(_VERDICTS).iloc[kinds].reset_index(drop=True),
+            **problems.iloc[rows["problem"]].reset_index(drop=True),
             mode=manifest.settings.mode,
             run=manifest.label,
             temperature=manifest.settings.temperature,

@@ -37,7 +37,7 @@ class Part:
 
     def manifest(self) -> Manifest:
         manifest = read_manifest(self.folder)
-        if manifest.format == 1:
+        if not manifest.grids:
             manifest.grids = infer_grids(manifest, self.log)
         return manifest
 

@@ -4,6 +4,7 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import cast
 
 from llm_eval.errors import SamplingError
 from llm_eval.records import Chain, ChainId, Cut, Piece
@@ -66,6 +67,7 @@ class Ledger:
         self.logs, self.samples = logs, SampleSet()
         self.intact = [0] * len(logs)  # Each log's length, without a torn end.
         self.tokens = [0] * len(logs)  # The generated tokens that each log holds.
+        self.continued: set[tuple[int, int]] = set()  # Pairs of logs, of which the second adds to the first's chains.
         # Pieces are numbered from 1, and each chain's form a list that is linked from its latest.
         self._latest: defaultdict[tuple[str, int | None], array[int]] = defaultdict(lambda: array("I"))
         self._places, self._previous = array("q", [0]), array("I", [0])
@@ -82,7 +84,7 @@ class Ledger:
         for number, offset in (divmod(place, _LOG_SPAN) for place in reversed(places) if place < before):
             with self.logs[number].open("rb") as log:
                 log.seek(offset)
-                yield decode(log.readline())
+                yield cast(Piece, decode(log.readline()))
 
     def chain(self, name: ChainId) -> Chain:
         chain = Chain()
@@ -118,7 +120,7 @@ class Ledger:
         return text
 
     def _scan(self, number: int) -> None:
-        log, tokens, end = self.logs[number], 0, 0
+        log, first, tokens, end = self.logs[number], len(self._places), 0, 0
         for record, start, end in read_log(log):  # noqa: B007
             problem, index, prompted = record.chain
             if not 0 <= index < MAX_N:
@@ -130,6 +132,8 @@ class Ledger:
                 raise SamplingError(
                     f"{log} continues a chain of {problem!r} whose start is elsewhere. Give the whole run's folder."
                 )
+            if 0 < latest[index] < first:
+                self.continued.add((self._places[latest[index]] // _LOG_SPAN, number))
             if isinstance(record, Piece):
                 self._previous.append(latest[index])
                 latest[index] = len(self._places)

@@ -59,7 +59,7 @@ class LogWriter:
         if log.stat().st_size > intact:
             _set_aside(log, intact)
             self._file.truncate(intact)
-        _sync_folder(log.parent)
+        sync_folder(log.parent)
         self._syncing.start()
 
     def add(self, record: Piece | Cut) -> None:
@@ -108,7 +108,7 @@ def durably(path: Path) -> Iterator[BinaryIO]:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-    _sync_folder(path.parent)
+    sync_folder(path.parent)
 
 
 def _set_aside(log: Path, intact: int) -> None:
@@ -121,7 +121,7 @@ def _set_aside(log: Path, intact: int) -> None:
                 shutil.copyfileobj(tail, aside)
 
 
-def _sync_folder(folder: Path) -> None:
+def sync_folder(folder: Path) -> None:
     """A new name survives a power cut only once its folder is synced. Windows cannot open a folder."""
     if os.name == "posix":
         descriptor = os.open(folder, os.O_RDONLY)

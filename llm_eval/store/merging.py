@@ -10,7 +10,7 @@ from llm_eval.paths import expanded
 from llm_eval.store.folder import Run, open_run, refuse_differences
 from llm_eval.store.grids import Grid, Shard
 from llm_eval.store.ledger import Ledger
-from llm_eval.store.log import LOG, durably
+from llm_eval.store.log import LOG, durably, sync_folder
 from llm_eval.store.manifest import joined
 
 
@@ -49,6 +49,10 @@ def merge(sources: Iterable[str | Path] | str | Path, out: str | Path, *, partia
     refuse_differences({run.folder: run.manifest for run in runs})
     shards = _shards(runs)
     ledger = Ledger([log for run in runs for log in run.logs])
+    homes = [run.folder for run in runs for _ in run.logs]
+    for one, other in sorted(ledger.continued):
+        if homes[one] != homes[other]:
+            raise SamplingError(f"{homes[one]} and {homes[other]} each drew some of the same chains, in other splits.")
     if not partial:
         faults = [f"shard {shard} is missing" for shard in absent_shards(shards)]
         lacking = {grid.shard: ledger.samples.count_missing(grid) for grid in shards}
@@ -62,6 +66,7 @@ def merge(sources: Iterable[str | Path] | str | Path, out: str | Path, *, partia
             _concatenate(ledger, draft / LOG)
             joined([run.manifest for run in runs]).write(draft)
             draft.replace(target)
+        sync_folder(target.parent)
     except OSError as error:
         raise SamplingError(f"Cannot merge into {target}: {error.strerror}.") from error
     return len(ledger.samples)

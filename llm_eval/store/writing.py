@@ -20,6 +20,7 @@ from llm_eval.store.manifest import Manifest, joined, without_repeats
 from llm_eval.templates import load_template
 
 MAX_SAMPLES = 50_000_000
+TRIALS_TOKENS = 32  # What finding out how an OpenAI-compatible server works can generate. No log holds them.
 LOCK, DOOR = ".lock", ".door"  # A writer holds its part's lock throughout, and the folder's door while it enters.
 
 
@@ -52,7 +53,8 @@ class Call:
     def allowance(self, token_cap: int) -> int:
         """The tokens left to this call. Shards cannot see each other's spending, so each has an equal share."""
         *earlier, own = self.ledger.tokens
-        return (token_cap - sum(earlier)) // self.grid.shard.of - own
+        trials = TRIALS_TOKENS if self.manifest.settings.api == "openai" else 0
+        return (token_cap - sum(earlier)) // self.grid.shard.of - own - trials
 
     def ended_short(self, **how: object) -> None:
         """Record a part of the grid that chance had no hand in, so that it counts as finished once it is there."""

@@ -140,13 +140,12 @@ def test_a_server_that_restarts_is_waited_for(mock, run, start):
     reached, release = stall_after(mock, 20)
     process = start()
     assert reached.wait(120)
-    mock.shutdown()
-    mock.socket.close()
+    mock.stop()
     release.set()
     time.sleep(0.3)
     mock.socket = type(mock.socket)()
     mock.server_bind(), mock.server_activate()
-    threading.Thread(target=mock.serve_forever, args=(0.005,), daemon=True).start()
+    mock.start()
     code, output = process.finish()
     assert code == 0
     assert "48 samples are in" in output

@@ -238,3 +238,10 @@ def test_files_of_others_are_not_overwritten(run, tmp_path):
     with pytest.raises(SamplingError, match="Cannot sample into"):
         run("problems.jsonl")
     assert (tmp_path / "run/samples.jsonl").read_text() == "mine"
+
+
+def test_a_batch_job_gets_progress_as_lines(settings, tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("llm_eval.progress.LINE_SECONDS", 0)
+    sample(settings(n=3, concurrency=1), tmp_path / "run")
+    shown = capsys.readouterr().err
+    assert all(f" {done}/3 " in shown for done in (1, 2, 3))

@@ -125,6 +125,12 @@ def test_shards_that_do_not_belong_together_are_named(shard, tmp_path, which, ch
         merge([shard("a", "1/2"), shard("b", which, **changes)], tmp_path / "run")
 
 
+def test_a_chain_that_two_folders_drew_separately_is_not_spliced(shard, tmp_path):
+    shard("a", None, budgets=(3,))
+    with pytest.raises(SamplingError, match="same chains"):
+        merge([shard("a", "1/2"), shard("b", "2/2")], tmp_path / "run")
+
+
 def test_a_merge_overwrites_nothing(shard, tmp_path):
     sources = [shard("a", "1/2"), shard("b", "2/2")]
     before = contents(tmp_path)

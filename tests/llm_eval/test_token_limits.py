@@ -59,6 +59,12 @@ def test_the_cap_is_used_but_never_passed_and_can_be_raised(mock, run, settings,
     assert generated(mock) == 2 * spent
 
 
+def test_the_cap_covers_the_trial_of_an_openai_server(mock, settings, tmp_path):
+    mock.write = endless
+    assert len(sample(settings(n=9, api="openai"), tmp_path / "run", token_cap=100, progress=False)) == 3
+    assert 60 < sum(request["max_tokens"] for request in mock.requests) <= 100
+
+
 def test_shards_share_the_cap(mock, settings, tmp_path):
     mock.write = endless
     sample(settings(n=2), tmp_path / "run", progress=False)

@@ -59,7 +59,7 @@ def test_by_simulation_the_kept_samples_are_unbiased_and_simpler_rules_are_not()
         for rule, kept in {"all": lambda *_: True, "unbroken": unbroken(finished), "ours": keep}.items():
             estimates[rule].append(accuracy(finished, kept))
     error = stdev(estimates["ours"]) / 400**0.5
-    print({rule: fmean(values) for rule, values in estimates.items()}, error, fmean(shares))
+    print({rule: fmean(values) for rule, values in estimates.items()}, error, fmean(shares))  # For docs/sampling.md.
     assert abs(fmean(estimates["ours"]) - 0.5) < 3 * error < 0.005
     assert fmean(estimates["all"]) > 0.6
     assert fmean(estimates["unbroken"]) > 0.5 + 6 * error
