@@ -111,12 +111,16 @@ def decode(
     _, _, coefficient, _ = rows(dim)
     with np.errstate(over="ignore", invalid="ignore"):
         for step in range(1, steps + 1):
-            output = _finite(layer(tokens[..., : examples + step], examples, last=True)[..., coefficient, 0], step)
-            tokens[..., coefficient, examples + step] = _finite(sampler(output, rng), step) if sampler else output
+            output = bounded(layer(tokens[..., : examples + step], examples, last=True)[..., coefficient, 0], step)
+            tokens[..., coefficient, examples + step] = bounded(sampler(output, rng), step) if sampler else output
     return tokens[..., coefficient, examples:].mT
 
 
-def _finite(coefficient: Floats, step: int) -> Floats:
-    if not np.isfinite(coefficient).all():
-        raise SimulationError(f"The coefficient is not finite at step {step:,}. Lower the step size or the noise.")
+def bounded(coefficient: Floats, step: int) -> Floats:
+    """Refuse a path that has diverged, while the square of its risk still fits a float."""
+    if not (np.abs(coefficient) < 1e60).all():
+        raise SimulationError(
+            f"A path diverged, or stopped being a number, at step {step:,}. Lower the step size or the noise, "
+            "or check the function that samples."
+        )
     return coefficient

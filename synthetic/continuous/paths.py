@@ -8,13 +8,10 @@ from collections.abc import Iterator
 import numpy as np
 
 from synthetic.arrays import Floats
+from synthetic.attention import bounded
 from synthetic.continuous.noise import Noisy
 from synthetic.continuous.settings import Continuous
 from synthetic.continuous.tasks import Modes, geometric
-from synthetic.errors import SimulationError
-
-# Past this, the squares of risks would overflow in their interval.
-_DIVERGED = 1e60
 
 
 def draw_paths(modes: Modes, settings: Continuous, rng: np.random.Generator) -> Iterator[Floats]:
@@ -62,10 +59,5 @@ def _any_noise(modes: Modes, settings: Continuous, rng: np.random.Generator) -> 
     path = np.zeros((len(kept), settings.n, settings.dim))
     for done, budget in zip((0, *settings.budgets), settings.budgets, strict=False):
         for step in range(done + 1, budget + 1):
-            path = sampler(path @ kept + drive, rng)
-            if not np.abs(path).max() < _DIVERGED:
-                raise SimulationError(
-                    f"With this noise function, a path diverged or stopped being a number at step {step:,}. "
-                    "Lower noise_variance, or check the function."
-                )
+            path = bounded(sampler(path @ kept + drive, rng), step)
         yield (path @ modes.basis).mT

@@ -99,7 +99,7 @@ def test_appendix_a_describes_figure_2g_and_2h(settings):
 
 def test_every_panel_of_the_paper_has_its_data(monkeypatch):
     def shrunk(run):
-        return lambda settings: run(settings.but(tasks=3, budgets=tuple(min(t, 100) for t in settings.budgets)))
+        return lambda settings: run(settings.but(tasks=6, budgets=tuple(min(t, 100) for t in settings.budgets)))
 
     for module, name in [(accuracies, "simulate"), (accuracies, "bounds"), (risks, "risks")]:
         monkeypatch.setattr(module, name, shrunk(getattr(module, name)))

@@ -61,8 +61,8 @@ def test_a_trace_is_the_first_task_of_the_fast_path():
 @pytest.mark.parametrize(
     ("layer", "options", "message"),
     [
-        (Layer.descent(3, 1e30), {"steps": 50}, "not finite at step"),
-        (Layer.descent(3, 1), {"steps": 2, "sampler": lambda w, rng: w * np.nan}, "not finite at step 1"),
+        (Layer.descent(3, 1e30), {"steps": 50}, "A path diverged"),
+        (Layer.descent(3, 1), {"steps": 2, "sampler": lambda w, rng: w * np.nan}, "at step 1"),
         (Layer.descent(2, 1), {"steps": 1}, "must be 8 x 8"),
         (Layer.descent(3, 1), {"steps": -1}, "must not be negative"),
         (Layer.descent(3, 1), {"steps": 1, "sampler": Sparse(4)}, "sparsity must be"),

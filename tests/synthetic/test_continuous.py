@@ -213,7 +213,7 @@ def test_linear_noise_is_refused_exactly_where_the_second_moment_grows(variance)
     ("changes", "reward", "message"),
     [
         ({"step_size": 50}, "oracle", "Descent diverges"),
-        ({"noise": lambda xi, w: 9 * w, "budgets": (500,)}, "oracle", "a path diverged"),
+        ({"noise": lambda xi, w: 9 * w, "budgets": (500,)}, "oracle", "A path diverged"),
         ({"noise": lambda xi, w: xi * np.nan}, "oracle", "at step 1"),
         ({"noise": lambda xi, w: xi.sum(axis=-1)}, "oracle", "keep their shape"),
         ({}, "best", "reward must be oracle, fit"),

@@ -63,10 +63,11 @@ class Measured:
         return [(at, self.vote[self.vote[column] == at], colour) for at, colour in zip(values, COLOURS, strict=False)]
 
 
-def with_bounds(title: str, settings: Binary, result: str) -> Chart:
+def with_bounds(title: str, settings: Binary, result: str, *quantities: str) -> Chart:
     table, series = bounds(settings).table, []
-    for (quantity, rows), colour in zip(table[table["result"] == result].groupby("quantity"), COLOURS, strict=False):
-        name, bound = str(quantity).capitalize(), rows.drop(columns=["low", "high"]).assign(value=rows["bound"])
+    for quantity, colour in zip(quantities, COLOURS, strict=False):
+        rows = table[(table["result"] == result) & (table["quantity"] == quantity)]
+        name, bound = quantity.capitalize(), rows.drop(columns=["low", "high"]).assign(value=rows["bound"])
         series.append(Series(rows, "points", colour, name, spread=True))
         series.append(Series(bound, "dashes", colour, _SIDES[rows["side"].iloc[0]], kind=name))
     return Chart(title, "budget", STEPS, series, y_label="Mean over the tasks covered")

@@ -52,13 +52,12 @@ def figure2(seed: int) -> list[Sheet]:
 
 
 def theorems(seed: int) -> list[Sheet]:
-    enough = Binary(examples=2000, dim=10, step_size=1, label_noise=0.1, budgets=LONG, tasks=200, n=256, seed=seed)
+    few, one = FIGURE_2H.but(seed=seed), FIGURE_2F.but(seed=seed, n=1, tasks=20_000)
+    many = Binary(examples=2000, dim=10, step_size=1, label_noise=0.1, budgets=LONG, tasks=200, n=256, seed=seed)
     charts = [
         risks.with_rates("Theorems C.1 and C.2 (λᵢ = i⁻²)", DECAYING.but(seed=seed, n=1, tasks=40), n=1024),
-        accuracies.with_bounds("Proposition 5.1: n = 5, d = 10, N = 128", FIGURE_2H.but(seed=seed), "Proposition 5.1"),
-        accuracies.with_bounds("Theorem 5.2: n = 2,000, d = 10, N = 256", enough, "Theorem 5.2"),
-        accuracies.with_bounds(
-            "Theorem 5.3: n = 1, d = 10", FIGURE_2F.but(seed=seed, n=1, tasks=20_000), "Theorem 5.3"
-        ),
+        accuracies.with_bounds("Proposition 5.1: n = 5, d = 10, N = 128", few, "Proposition 5.1", "vote"),
+        accuracies.with_bounds("Theorem 5.2: n = 2,000, d = 10, N = 256", many, "Theorem 5.2", "vote", "gap"),
+        accuracies.with_bounds("Theorem 5.3: n = 1, d = 10", one, "Theorem 5.3", "unlimited vote", "greedy"),
     ]
     return [Sheet.of("theorems", charts)]

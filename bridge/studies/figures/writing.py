@@ -1,8 +1,7 @@
 """Draw every sheet into a folder, and replace nothing there but earlier drawings."""
 
 import hashlib
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -42,19 +41,19 @@ def figures(out: str | Path, *, trained: bool = False, seed: int = 0, progress: 
     >>> figures("figures")[0].name  # doctest: +SKIP
     'figure1.png'
     """
+    folder = expanded(out)
+    folder.mkdir(parents=True, exist_ok=True)
+    return write_sheets(_sheets(seed, trained, progress), folder)
+
+
+def _sheets(seed: int, trained: bool, progress: bool) -> Iterator[Sheet]:
     from rich.console import Console
     from rich.progress import track
 
-    folder = expanded(out)
-    folder.mkdir(parents=True, exist_ok=True)
-    makers: list[Callable[[], list[Sheet]]] = [
-        partial(paper.figure1, seed),
-        partial(paper.figure2, seed),
-        partial(paper.theorems, seed),
-        partial(talk.sheets, seed=seed, trained=trained, progress=False),
-    ]
-    steps = track(makers, "Figures", console=Console(stderr=True), transient=True, disable=not progress)
-    return write_sheets((sheet for make in steps for sheet in make()), folder)
+    makers = [paper.figure1, paper.figure2, paper.theorems]
+    for make in track(makers, "Figures", console=Console(stderr=True), transient=True, disable=not progress):
+        yield from make(seed)
+    yield from talk.sheets(seed=seed, trained=trained, progress=progress)
 
 
 def write_sheets(sheets: Iterable[Sheet], folder: Path) -> list[Path]:
