@@ -3,7 +3,8 @@
 import csv
 import itertools
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def fields(row: object) -> dict[str, str]:
     """A row's question, gold and id as text, and "" for an empty or absent id."""
     if not isinstance(row, Mapping):
         raise ValueError("expected an object with a question and an answer")
-    columns = _columns(row)
+    columns = _columns(tuple(row))
     for role in ("question", "gold"):
         if role not in columns:
             raise ValueError(f"no {role} column among {list(row)}. Name one of them {' or '.join(COLUMNS[role])}")
@@ -63,7 +64,8 @@ def is_prose(text: str) -> bool:
     return len(re.findall(r"(?<![\\\w])[a-zA-Z]{2,}", text)) > LONGEST_ANSWER
 
 
-def _columns(names: Iterable[str]) -> dict[str, str]:
+@lru_cache(maxsize=16)  # The rows of a file nearly always have the same names.
+def _columns(names: tuple[str, ...]) -> dict[str, str]:
     plain: dict[str, str] = {}
     for name in names:
         if standard_name(name) in plain and any(standard_name(name) in known for known in COLUMNS.values()):
@@ -97,9 +99,9 @@ def _parquet(path: Path) -> Rows:
 
 def _csv(path: Path) -> Rows:
     wanted = f"both a question ({', '.join(COLUMNS['question'])}) and an answer ({', '.join(COLUMNS['gold'])})"
-    header = find_header(path, lambda names: {"question", "gold"} <= _columns(names).keys(), wanted)
+    header = find_header(path, lambda names: {"question", "gold"} <= _columns(tuple(names)).keys(), wanted)
     rows = dict(_csv_rows(path, header))
-    question, gold = (_columns(header.names)[role] for role in ("question", "gold"))
+    question, gold = (_columns(tuple(header.names))[role] for role in ("question", "gold"))
     for name in (header.names[0], question):
         refuse_totals([row[name] for row in rows.values()], list(rows).__getitem__)
     unclear = unclear_numbers({row[gold] for row in rows.values()}, header.separator, gold=True)

@@ -67,8 +67,12 @@ def refuse_totals(labels: Any, place: Callable[[int], str]) -> None:
 def unclear_numbers(answers: Collection[str], separator: str, *, gold: bool) -> dict[str, str]:
     """Answers that a spreadsheet may have written for another number than a grader reads, each with the reason."""
     doubts = {r"\([\d.]+\)|[\d.]+-": "may be a spreadsheet's negative number. Write -7 or 7"} if gold else {}
+    comma = "may have a decimal comma. Write 2.5, 2500 or the list '2, 5'"
+    # Tabs say nothing of the locale, but a decimal point or LaTeX does.
+    if separator == "\t" and gold and not any(re.search(r"\\|\.\d\d?$", answer) for answer in answers):
+        doubts[r"-?\d[\d.\xa0\u202f ]*,(\d\d?|\d{4,})"] = comma
     if separator == ";":
-        doubts[r"-?\d[\d.\xa0\u202f ]*,\d+"] = "may have a decimal comma. Write 2.5, 2500 or the list '2, 5'"
+        doubts[r"-?\d[\d.\xa0\u202f ]*,\d+"] = comma
         if not any(re.fullmatch(r"-?(0\.\d+|\d+\.(\d\d?|\d{4,}))", answer.strip()) for answer in answers):
             doubts[r"-?[1-9]\d{0,2}(\.\d{3})+"] = "may have a point between thousands. Write 1250 or 1.2500"
     return {answer: why for answer in answers for doubt, why in doubts.items() if re.fullmatch(doubt, answer.strip())}

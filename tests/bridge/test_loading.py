@@ -194,6 +194,7 @@ def test_a_long_integer_survives_beside_a_missing_answer(saved):
             "row 4 is a spreadsheet's row of totals",
         ),
         ("t.csv", "problem,correct", "no rows"),
+        ("t.tsv", "problem\ttext\tgold\na\t1000\t1,000\nb\t2.5\t2,5\n", "row 3: '2,5' may have a decimal comma"),
         ("t.csv", "problem,correct,x,x\na,1,2,3\n", "two columns are called 'x'"),
         ("t.csv", "problem,n,c\na,8,1\nTotal,8,1\nb,8,2\n", "row 3 is a spreadsheet's row of totals"),
         ("t.csv", "problem;answer;gold\na;2;2\na;2,5;2\n", "row 3: '2,5' may have a decimal comma"),
