@@ -68,7 +68,7 @@ def attend(
     cache[0][layout.slots, :, layout.positions] = key[0].transpose(0, 1)
     cache[1][layout.slots, :, layout.positions] = value[0].transpose(0, 1)
     # Scores are in float32 whatever the model's precision, as in the fused kernels that transformers calls.
-    queries = (query[0].float() * scaling).split([block.positions.numel() for block in layout.blocks], dim=1)
+    queries = torch.split(query[0].float() * scaling, [block.positions.numel() for block in layout.blocks], dim=1)
     mixed = [
         _mix(
             own,

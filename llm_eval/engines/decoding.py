@@ -21,7 +21,7 @@ def draw(logits: Tensor, sources: list[int], uniforms: list[float], settings: Sa
     if settings.top_p < 1:
         chances = _nucleus(chances, settings.top_p)
     # A group of tokens first and then one of them, which spares a running sum over the whole vocabulary.
-    groups = pad(chances, (0, -chances.shape[-1] % GROUP)).unflatten(-1, (-1, GROUP))
+    groups = pad(chances, (0, -chances.shape[-1] % GROUP)).view(len(chances), -1, GROUP)
     shares = torch.tensor([[1 - uniform] for uniform in uniforms], dtype=torch.float64, device=logits.device)
     group, shares = _invert(groups.sum(dim=-1)[sources], shares)
     return group * GROUP + _invert(groups[sources, group], shares)[0]

@@ -100,7 +100,7 @@ class LocalEngine:
         if not (ending := self._ending(row)):
             return row
         request = advance(row.job, Completion(row.new, ending, row.logprobs or None))
-        return request and _Serving(row.job, request, row.slot)
+        return _Serving(row.job, request, row.slot) if request else None
 
     def _ending(self, row: _Serving) -> Ending | None:
         if row.new[-1] in self._eos:

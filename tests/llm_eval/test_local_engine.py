@@ -148,6 +148,13 @@ def test_longrope_rescales_only_the_chains_that_pass_its_limit():
         assert completion.logprobs == pytest.approx(expected, abs=2e-4)
 
 
+@pytest.mark.parametrize("architecture", attention.ARCHITECTURES)
+def test_bfloat16_which_a_gpu_would_use_gives_nearly_the_same_logits(architecture):
+    model, plain = (tiny(architecture, initializer_range=0.1).bfloat16() for _ in range(2))
+    jobs = [[Request([0, 7, 8, 9, token], 3, token)] for token in (20, 30)]
+    assert_the_models_own_chances(plain, jobs, complete(model, jobs, prefix=[0, 7], score=True), tolerance=0.05)
+
+
 def test_half_precision_does_not_round_the_attention_scores():
     """Qwen2's keys have a large bias, beside which bfloat16 scores lose what tells the keys apart."""
     model, fused = (tiny("qwen2", num_hidden_layers=1, layer_types=["full_attention"]).bfloat16() for _ in range(2))
