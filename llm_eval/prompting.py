@@ -57,6 +57,8 @@ class Prompter:
         return list(self.tokenizer.encode(text, add_special_tokens=False))
 
     def decode(self, tokens: Sequence[int]) -> str:
+        if self.tokenizer.is_fast:  # transformers' own method first checks every id, which doubles the time.
+            return str(self.tokenizer.backend_tokenizer.decode(list(tokens), skip_special_tokens=False))
         return str(self.tokenizer.decode(list(tokens), skip_special_tokens=False, clean_up_tokenization_spaces=False))
 
     def encode_after(self, before: list[int], text: str) -> list[int]:

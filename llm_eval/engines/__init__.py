@@ -72,7 +72,7 @@ class Engine(Protocol):
         """Drive the jobs, from one thread. Raise `IncompleteRunError` if any was dropped because a request failed."""
 
 
-def started(jobs: Iterable[Generator[Asked, Result, None]]) -> Iterator[tuple[Generator[Asked, Result, None], Asked]]:
+def started(jobs: Iterable[Job]) -> Iterator[tuple[Job, Request]]:
     """Yield each job with its first request. One that is served by stored tokens alone has none, and just runs."""
     return ((job, request) for job in jobs if (request := next(job, None)))
 

@@ -3,8 +3,6 @@
 import asyncio
 import gc
 import random
-import sys
-from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager, suppress
@@ -13,15 +11,10 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from llm_eval.engines import Asked, RefusedError, Result, advance, started
+from llm_eval.engines import Asked, RefusedError, Result, advance
 from llm_eval.engines.connection import Connection, PassingError, ShutOutError, Trouble
 from llm_eval.errors import IncompleteRunError, SamplingError
 from llm_eval.settings import Sampling
-
-if sys.platform == "win32":
-    from asyncio import new_event_loop
-else:
-    from uvloop import new_event_loop
 
 FIRST_BACK_OFF, LAST_BACK_OFF = 1.0, 30.0  # A pause is random, up to a number of seconds that doubles between these.
 FAILURES_IN_A_ROW = 16  # After so many chains have run out of retries, no more are started.
@@ -43,7 +36,9 @@ class Server:
         self.on_return: Callable[[], Awaitable[object]] | None = None
         self._settings, self._check_alive = settings, check_alive
         self._thread = ThreadPoolExecutor(1, "ttc-server")
-        self._runner = asyncio.Runner(loop_factory=new_event_loop)
+        self._runner = asyncio.Runner(
+            loop_factory=asyncio.new_event_loop
+        )  # With a factory, it leaves this thread alone.
         self._in_flight = self._answers = self._in_a_row = 0
         self._answered_at = self._paused_until = 0.0
         self._failing_since: float | None = None
@@ -70,12 +65,14 @@ class Server:
         self, jobs: Iterable[Generator[Asked, Result, None]], answer: Callable[[Asked], Awaitable[Result]]
     ) -> None:
         """Run the jobs, `concurrency` at a time. A job whose request is refused has the refusal thrown into it."""
-        waiting = started(jobs)
+        waiting = iter(jobs)
         self._failure = None
 
         async def work() -> None:
-            while not self._verdict and (begun := next(waiting, None)):
-                await self._finish(*begun, answer)
+            while not self._verdict and (job := next(waiting, None)):
+                if (first := next(job, None)) is None:
+                    await asyncio.sleep(0)  # Stored tokens served it. Many such must not hold up replies or Ctrl-C.
+                await self._finish(job, first, answer)
 
         with _seldom_collecting():
             self.wait_for(_together(work, self._settings.concurrency))
@@ -97,7 +94,8 @@ class Server:
 
     async def retrying(self, attempt: Callable[[Asked], Awaitable[Result]], request: Asked) -> Result:
         """Repeat an attempt, with back-off, until it succeeds or there is no more hope."""
-        begun, failures = monotonic(), Counter[Trouble]()
+        begun = monotonic()
+        failures: list[Trouble] = []
         while True:
             while not self._verdict and (pause := self._paused_until - monotonic()) > 0:
                 await self._sleep(pause)
@@ -111,9 +109,9 @@ class Server:
                 self._stop(error)
                 raise
             except PassingError as error:
-                failures[error.trouble] += 1
-                self._weigh(error, failures[error.trouble], begun)
-                longest = min(FIRST_BACK_OFF * 2 ** min(failures.total() - 1, 20), LAST_BACK_OFF)
+                failures.append(error.trouble)
+                self._weigh(error, failures.count(error.trouble), begun)
+                longest = min(FIRST_BACK_OFF * 2 ** min(len(failures) - 1, 20), LAST_BACK_OFF)
                 await self._sleep(random.uniform(0, longest))
             else:
                 self._reached = True
