@@ -22,6 +22,12 @@ MAX_BYTES = 2**20
 _THOUSANDS = re.compile(r"\+?[1-9][0-9]{0,2}\.000")
 _PATHS = ("model", "problems", "template", "tokenizer")
 _BACKSLASHES = "In double quotes a backslash starts an escape, so write a Windows path in single quotes."
+_HINTS = {
+    r"\\": _BACKSLASHES,
+    "^```": "Remove the code fence around the settings.",
+    "[\u00a0\u2018\u2019\u201c\u201d]": "That line has a no-break space or a curly quote; type it again.",
+    r"=.*\d,\d": "Numbers take a decimal point and no commas, and lists take square brackets.",
+}
 
 
 class Study(BaseModel):
@@ -114,16 +120,23 @@ def _read(config: str | Path) -> dict[str, Any]:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{path} is too large for a study's settings: the limit is {MAX_BYTES:,} bytes")
     try:
-        given = tomllib.loads(path.read_text(encoding="utf-8-sig"), parse_float=_decimal)
+        text = path.read_text(encoding="utf-8-sig")
+        given = tomllib.loads(text, parse_float=_decimal)
     except (ValueError, RecursionError) as error:
-        hint = f". {_BACKSLASHES}" if re.search("hex value|Unescaped", str(error)) else ""
-        raise InputError(f"{path} is not TOML in UTF-8: {error}{hint}") from error
+        line = re.search(r"at line (\d+)", str(error))
+        hint = _hint(text.split("\n")[int(line[1]) - 1]) if line else ""
+        raise InputError(f"{path} is not TOML in UTF-8: {error}. {hint}".strip()) from error
     simulation = given.get("simulation")
     if "greedy" not in given and isinstance(simulation, dict) and simulation.get("greedy") is False:
         # Files of format 1 may say this on purpose, so it cannot be an error.
         message = f"{path}: `greedy = false` stands under [simulation], so the model's greedy baseline is still drawn"
         warnings.warn(f"{message}. To skip it, move that line above the first table.", InputWarning, stacklevel=3)
     return given
+
+
+def _hint(line: str) -> str:
+    """The likely cause, without quoting the line, which may hold a password."""
+    return next((hint for pattern, hint in _HINTS.items() if re.search(pattern, line)), "")
 
 
 def _decimal(text: str) -> float | str:

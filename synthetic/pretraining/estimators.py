@@ -20,7 +20,7 @@ class Fit:
         self._seen = self._singular > self._singular[:, :1] * max(x.shape[1:]) * np.finfo(float).eps
 
     def predict(self, y: Floats, query: Floats, penalty: float) -> Floats:
-        projected = np.vecdot(self._left, y[:, :, None], axis=1)
+        projected = np.vecdot(self._left.mT, y[:, None])
         return np.vecdot(self._gain(penalty) * projected, np.vecdot(self._right, query[:, None]))
 
     def risk(self, penalty: float, query: Floats | None = None) -> Floats:

@@ -115,7 +115,7 @@ class Reasoner(Network):
         path = [settings.signal * rng.standard_normal((batch, settings.dim)) * (np.arange(batch) % 2)[:, None]]
         for _ in range(self.steps):
             residual = np.vecdot(tasks.x, path[-1][:, None]) - tasks.y
-            path.append(path[-1] - self.step_size / settings.examples * np.vecdot(tasks.x, residual[..., None], axis=1))
+            path.append(path[-1] - self.step_size / settings.examples * np.vecdot(tasks.x.mT, residual[:, None]))
         tokens = self.tensor(attention.prompt(tasks.x, tasks.y, np.stack(path, axis=1)))
         examples, thoughts = tokens.tensor_split([settings.examples], dim=-1)
         error = self(examples, thoughts[..., :-1]) - thoughts[..., 1:]

@@ -130,6 +130,9 @@ def test_a_missing_extra_prints_its_install_line(monkeypatch):
         (lambda: train("transformer", SMALL, Training(steps=3, learning_rate=1)), "diverged"),
         (lambda: context_risks(SMALL, lengths=2000, train=["softmax"]), "at most 1,024"),
         (lambda: train_layer(SMALL, step_size=3), "diverges past"),
+        (lambda: decoding_risks(SMALL, sampler=Noisy("linear", 0.6)), "by itself diverges"),
+        (lambda: decoding_risks(SMALL, BRIEF, sampler=Noisy("constant", 1e6)), "trained layer failed.*Train for more"),
+        (lambda: decoding_risks(SMALL, BRIEF, sampler=lambda w, rng: 100 * w), "constructed layer failed"),
         (lambda: decoding_risks(SMALL, budgets=10**6), "budgets must be"),
     ],
 )
