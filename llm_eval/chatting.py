@@ -64,18 +64,18 @@ class ChatWork:
         return self.settings.cap(budget) + reply_room(self.settings, thinks=self.thinks)
 
     def _cut(self, name: ChainId, budget: int, reply: "Reply") -> Cut:
-        stop, tokens = find_stop(reply.text, self.template.stop), reply.tokens
+        stop = find_stop(reply.text, self.template.stop)
         text, ended = reply.text[:stop], stop is not None or not reply.cut
         if self.settings.mode == "capped" and reply.thinking_tokens > budget:
             # It thought on into the room for its answer. Cut at the budget, it would have given none.
-            text, tokens, ended = THINK + text.partition(END_THINK)[0].removeprefix(THINK), budget, False
+            text, ended = THINK + text.partition(END_THINK)[0].removeprefix(THINK), False
         return Cut(
             chain=name,
             budget=budget,
             keep=0,
             text=text,
             ending="length" if not ended else "eos" if stop is None else "stop",
-            tokens=tokens,
+            tokens=reply.tokens,
             prompt_tokens=reply.prompt_tokens,
             score=reply.score,
         )

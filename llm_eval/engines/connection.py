@@ -41,7 +41,7 @@ class Connection:
         url = URL(address)
         self.address = without_credentials(address)
         self.name = f"The server at {self.address}"
-        key = key_for(url)
+        key, self._key_variable = key_for(url), _key_variables(url)[0]
         self._secrets = [secret for secret in (key, url.password) if secret]
         self._headers = {"Content-Type": "application/json"}
         if url.user or url.password:
@@ -52,7 +52,8 @@ class Connection:
             self._headers["Authorization"] = f"Bearer {key}"
         direct = url.host in ("127.0.0.1", "::1", "localhost") or proxy_bypass(url.host or "")
         # Looked up once: with trust_env, aiohttp does it for every request, in a thread.
-        self._proxy = None if direct else getproxies().get(url.scheme) or getproxies().get("all")
+        proxy = None if direct else getproxies().get(url.scheme) or getproxies().get("all")
+        self._proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
         self._session: aiohttp.ClientSession | None = None
 
     async def exchange(self, url: str, body: object = None) -> bytes:
@@ -95,7 +96,8 @@ class Connection:
     def _failure(self, status: int, body: str, retry_after: str, sent: float) -> SamplingError:
         message, wait = f"{self.name} answered HTTP {status}: {self.quote(body)}", _seconds(retry_after)
         if status in (401, 403):
-            return ShutOutError(f"{self.name} denied access (HTTP {status}). Put its key in TTC_API_KEY.")
+            # Its own words are left out, since they can quote a part of the key.
+            return ShutOutError(f"{self.name} denied access (HTTP {status}). Put its key in {self._key_variable}.")
         if status == 402 or "insufficient_quota" in body:
             return ShutOutError(f"The account's quota or credit is used up. {message}")
         if status < 400:
@@ -113,12 +115,14 @@ def _lost(sent: float) -> Trouble:
     return "away" if time.monotonic() - sent < 5 else "reply"
 
 
+def _key_variables(url: URL) -> list[str]:
+    """Many have OPENAI_API_KEY set at all times, so it goes to OpenAI alone."""
+    is_openai = (url.scheme, url.host, url.port) == ("https", "api.openai.com", 443)
+    return ["OPENAI_API_KEY", "TTC_API_KEY"] if is_openai else ["TTC_API_KEY"]
+
+
 def key_for(url: URL) -> str:
-    """The key for this address. Many have OPENAI_API_KEY set at all times, so it goes to OpenAI alone."""
-    names = ["TTC_API_KEY"]
-    if (url.scheme, url.host, url.port) == ("https", "api.openai.com", 443):
-        names.insert(0, "OPENAI_API_KEY")
-    for name in names:
+    for name in _key_variables(url):
         if key := os.environ.get(name, "").strip():
             if not (key.isascii() and key.isprintable()):
                 raise SamplingError(f"{name} holds characters that a key cannot have.")

@@ -12,7 +12,7 @@ from llm_eval.engines import RefusedError, Result
 from llm_eval.engines.connection import PassingError
 from llm_eval.engines.listing import Listing, Served, find_model
 from llm_eval.engines.server import Server
-from llm_eval.engines.sglang import NAN
+from llm_eval.engines.sglang import NAN, distribution
 from llm_eval.errors import SamplingError
 from llm_eval.settings import Sampling
 
@@ -77,22 +77,23 @@ class Api:
         elif path.endswith("/v1"):
             bases.pop()
 
-        async def look_up(base: str) -> Served:
-            return find_model(server, (await server.ask(f"{base}/models", Listing)).models, name)
-
-        async def find_at(base: str) -> Served | None:
+        async def listed(base: str) -> list[Served] | None:
             try:
-                return await look_up(base)
-            except (RefusedError, PassingError) as error:
+                return (await server.ask(f"{base}/models", Listing)).models
+            except SamplingError as error:  # Even a key that is refused here may be allowed to sample.
                 if isinstance(error, PassingError) and error.trouble != "reply":
                     raise
                 return None
 
         for base in bases:
-            if model := server.wait_for(server.retrying(find_at, base)):
-                server.on_return = lambda: look_up(base)  # noqa: B023  (the loop ends here)
-                return cls(server, base, model)
+            if models := server.wait_for(server.retrying(listed, base)):
+                api = cls(server, base, find_model(server, models, name))
+                server.on_return = api.check_model
+                return api
         return cls(server, bases[0], Served(id=name))  # A host that lists no models has many, and checks the name.
+
+    async def check_model(self) -> None:
+        find_model(self.server, (await self.server.ask(f"{self.base}/models", Listing)).models, self.model.id)
 
 
 class Fields:
@@ -101,18 +102,7 @@ class Fields:
     def __init__(self, settings: Sampling, api: Api, **own: object) -> None:
         self._server, self._limit_name = api.server, "max_tokens"
         self._dropped: set[str] = set()
-        # Every field is spelled out, since servers fill a gap from the model's files or with defaults of their own.
-        self._fixed = own | {
-            "model": api.model.id,
-            "n": 1,
-            "temperature": settings.temperature,
-            "top_p": settings.top_p,
-            "top_k": settings.top_k or -1,
-            "min_p": 0.0,
-            "frequency_penalty": 0.0,
-            "presence_penalty": 0.0,
-            "repetition_penalty": 1.0,
-        }
+        self._fixed = {"model": api.model.id, **distribution(settings), **own}
         if api.model.owned_by == "llamacpp":
             # It has a dozen more samplers, and unlike the others applies the temperature last.
             self._fixed |= {"samplers": ["temperature", "top_k", "top_p"], "mirostat": 0, "dynatemp_range": 0}

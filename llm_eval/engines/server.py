@@ -88,9 +88,10 @@ class Server:
             self._answered_at, self._failing_since = monotonic(), None
         try:
             return shape.model_validate_json(content)
-        except ValidationError:
-            text = self.quote(content.decode(errors="replace"))
-            raise PassingError(f"{self.name} sent a malformed reply: {text}") from None
+        except ValidationError as error:
+            fault, text = error.errors()[0], self.quote(content.decode(errors="replace"))
+            where = ".".join(map(str, fault["loc"])) or "body"
+            raise PassingError(f"{self.name} sent a malformed reply ({where}: {fault['msg']}): {text}") from None
 
     async def retrying(self, attempt: Callable[[Asked], Awaitable[Result]], request: Asked) -> Result:
         """Repeat an attempt, with back-off, until it succeeds or there is no more hope."""

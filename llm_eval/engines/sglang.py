@@ -38,6 +38,19 @@ class _Reply(BaseModel):
     meta_info: _Meta
 
 
+def distribution(settings: Sampling) -> dict[str, object]:
+    """Spell out every field, since a server fills a gap from the model's files or with defaults of its own."""
+    chosen = {"temperature": settings.temperature, "top_p": settings.top_p, "top_k": settings.top_k or -1}
+    return {
+        "n": 1,
+        **chosen,
+        "min_p": 0.0,
+        "frequency_penalty": 0.0,
+        "presence_penalty": 0.0,
+        "repetition_penalty": 1.0,
+    }
+
+
 class SGLangEngine:
     """Sends one request for each sample, so that each has its own seed and can fail alone.
 
@@ -46,17 +59,8 @@ class SGLangEngine:
 
     def __init__(self, settings: Sampling, server: Server) -> None:
         self._settings, self._server, self._root = settings, server, server.address.removesuffix("/v1")
-        # Every field is spelled out, since the server fills a gap with defaults of its own.
-        self._distribution = {
+        self._distribution = distribution(settings) | {
             "min_new_tokens": 0,
-            "n": 1,
-            "temperature": settings.temperature,
-            "top_p": settings.top_p,
-            "top_k": settings.top_k or -1,
-            "min_p": 0.0,
-            "frequency_penalty": 0.0,
-            "presence_penalty": 0.0,
-            "repetition_penalty": 1.0,
             "ignore_eos": False,
             "no_stop_trim": True,
             "skip_special_tokens": False,

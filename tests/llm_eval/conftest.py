@@ -38,6 +38,7 @@ class MockServer(ThreadingHTTPServer):
     """
 
     request_queue_size = 256
+    unknown_path = 404
 
     def __init__(self, tokenizer, port=0):
         super().__init__(("127.0.0.1", port), _Handler)
@@ -102,7 +103,7 @@ class MockServer(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
-        self.reply(200 if self.path in self.server.info else 404, self.server.info.get(self.path))
+        self.reply(200 if self.path in self.server.info else self.server.unknown_path, self.server.info.get(self.path))
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))

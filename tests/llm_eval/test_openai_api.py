@@ -179,7 +179,7 @@ def test_in_a_chat_the_budget_is_for_the_thinking_alone(mock, hosted, thinking):
     mock.fault = reasoner
     table = hosted(budgets=(1, len(thought) - 1, len(thought)), reply_tokens=len(answer))
     assert list(table.answer.fillna("none")) == ["none", "none", "7"]
-    assert list(table.tokens) == [1, len(thought) - 1, len(thought + answer)]
+    assert list(table.tokens) == [1 + len(answer), len(thought + answer) - 1, len(thought + answer)]
     assert list(table.finished) == [False, False, True]
 
 
@@ -187,13 +187,13 @@ def test_a_limit_that_is_reported_as_an_error_is_a_cut_sample(mock, hosted):
     said = "Could not finish the message because max_tokens or model output limit was reached."
     mock.fault = lambda request: refusal(said)
     (row,) = hosted().itertuples()
-    assert (row.correct, row.ending, row.tokens) == (False, "length", 20)
+    assert (row.correct, row.ending, row.tokens) == (False, "length", 20 + 1024)
 
 
 @pytest.mark.parametrize(
     ("choices", "message"),
     [
-        ([], "malformed"),
+        ([], "malformed reply .choices"),
         ([{"message": {"content": "\\boxed{7}"}, "finish_reason": None}], "malformed"),
         ([{"message": {"content": "\\boxed{7}"}, "finish_reason": "abort"}], "aborted"),
         ([{"message": {"content": None}, "finish_reason": "stop"}], "without content"),
@@ -235,6 +235,12 @@ def test_addresses_with_a_path(mock, run, base, given, listed):
         mock.info, given = {}, given.replace("/api", "/api/v1") if given == "/api" else given
     assert len(run(api="openai", server=mock.address + given)) == 1
     assert mock.requests[-1]["model"].endswith("alias" if listed else "tiny")
+
+
+def test_a_key_that_may_not_list_models_can_still_sample(mock, run):
+    mock.unknown_path = 403
+    mock.info.clear()
+    assert len(run(api="openai")) == 1
 
 
 def test_the_openai_api_needs_an_address(settings, tmp_path):
