@@ -2,8 +2,8 @@
 
     python benchmarks/reading.py [ROWS]
 
-Each figure comes from a process of its own. The files take 1.7 GB in the temporary folder. pandas needs more than
-10 GB for the JSON Lines file, so both readers are timed on its first tenth.
+Each figure comes from a process of its own. The files take 1.6 GB in the temporary folder. pandas holds all of a
+JSON Lines file as Python objects, so the two readers are compared on its first tenth.
 """
 
 import itertools

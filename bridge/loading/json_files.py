@@ -35,7 +35,7 @@ def read_json_lines(path: Path, names: Names) -> pd.DataFrame:
     frames, fields = [], set[str]()
     for first, block in _blocks(path):
         frame = _uniform(block, first, names)
-        frames.append(_table(dict(_parsed(block, first))) if frame is None else frame)
+        frames.append(_inferred(_table(dict(_parsed(block, first))) if frame is None else frame, names))
         fields.update(frames[-1].columns)
         limits.refuse_above(len(fields), limits.MOST_FIELDS, "different fields")
     return _inferred(pd.concat(frames), names) if frames else pd.DataFrame()
@@ -138,8 +138,9 @@ def _table(rows: Mapping[int, Record]) -> pd.DataFrame:
 
 def _inferred(frame: pd.DataFrame, names: Names) -> pd.DataFrame:
     """Inference would round a long integer label to a float, if another were missing."""
-    others = [name for name in frame.columns if frame[name].dtype == object and not names.is_label(name)]
-    return frame.assign(**{name: _typed(frame[name]) for name in others})
+    untyped = [name for name in frame.columns if frame[name].dtype == object]
+    safe = [name for name in untyped if not names.is_label(name) or pd.api.types.infer_dtype(frame[name]) == "string"]
+    return frame.assign(**{name: _typed(frame[name]) for name in safe})
 
 
 def _typed(column: pd.Series) -> pd.Series:
