@@ -31,7 +31,7 @@ def evaluate(text: str) -> Value:
 
 def is_unique(value: Value) -> bool:
     """Whether no part stayed whole. Two such values are equal only if they are spelled alike."""
-    return not any(isinstance(base, str) and base.startswith("(") for monomial in value for base, _ in monomial)
+    return not any(isinstance(base, str) and set(base) & set("({") for monomial in value for base, _ in monomial)
 
 
 def spell(value: Value) -> str:
@@ -67,7 +67,7 @@ def _expand(tree: Tree) -> Value:
     spelled = tuple(map(spell, values))
     if operation in _COUNTING and all(number.isdigit() and int(number) <= MAX_FACTORIAL for number in spelled):
         return _number(_COUNTING[operation](*map(int, spelled)))
-    return _symbol(f"({FUNCTIONS[operation] % spelled})")
+    return _symbol(FUNCTIONS[operation] % spelled)
 
 
 def _factors(monomial: Monomial) -> list[str]:

@@ -2,10 +2,13 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 from fractions import Fraction
 
 from llm_eval.grading.expressions import TRIGONOMETRY
 from llm_eval.grading.numerals import COUNT, SCALE, in_digits
+
+_Replacement = str | Callable[[re.Match[str]], str]
 
 _GLYPHS = str.maketrans(
     dict.fromkeys("\N{MINUS SIGN}\N{EN DASH}\N{HYPHEN}", "-")
@@ -52,105 +55,103 @@ def _rows(matrix: re.Match[str]) -> str:
 _MATRIX = (
     r"\\begin\{(?:[pb]?matrix|smallmatrix|array\} ?\{[lcr ]+)\}(.*?);? ?\\end\{(?:[pb]?matrix|smallmatrix|array)\}"
 )
-_REWRITES = [
-    (re.compile(pattern), replacement)
-    for pattern, replacement in [
-        # Digit groups, spacing and delimiters.
-        (r"(?<=\d)(?:\{,\}|,\\! ?|\\[, ]|')(?=\d{3}(?!\d))", ""),
-        (r"\\\\(?=[a-zA-Z]{2}|%)(?!.*\\end)", r"\\"),  # escaped twice, as in JSON
-        (r"\\\\(?:\[[\d.]+(?:mm|pt|ex|em)\])?", ";"),
-        (r"\$([\d.]+)[kK]\b", r"\1 thousand"),
-        (r"\$([\d.]+)M\b", r"\1 million"),
-        (r"\\(?:left|right|displaystyle|textstyle|[bB]igg?[lr]?|rm|bf)(?![a-zA-Z])|\\!|\\?[$%]|\\[][()]", ""),
-        (r"(?:\\[,;: ]|\\q?quad|\\[hv]?phantom\{[^{}]*\}|\s)+", " "),
-        (r"(?<=[\d}])[ .]+$", ""),
-        (rf"({'|'.join(TRIGONOMETRY)})([ ({{]*)([\d.]+) ?(?:{_DEGREES})", r"\1\2(\3\\pi/180)"),
-        (rf"(?:{_DEGREES})(?: *(?:[CF]\b|\\(?:text|mathrm)\{{ ?[CF]\}}))?", ""),
-        # One name for each operator and constant.
-        (r"(?<=[\w)])\*\*(?=[\d(])", "^"),
-        (r"\\(?:[dtcs]|nice)(frac|binom)", r"\\\1"),
-        (r"\{:\}", ":"),
-        (r"^([^{}]+)\\over(?![a-z])([^{}]+)$", r"(\1)/(\2)"),
-        (r"(?<=\d) (?:over|divided by) (?=\d)", "/"),
-        (r"(?<=\d) plus (?=\d)", "+"),
-        (r"(?<=\d) (?:times|multiplied by) (?=\d)", "*"),
-        (r"(?<=\d) minus (?=\d)", "-"),
-        (r"(?:the )?square root of ", r"\\sqrt "),
-        (r"^(\d+) squared$", r"\1^2"),
-        (r"^(\d+) cubed$", r"\1^3"),
-        (r"^(\d+)-(\d/\d\d?)(?= (?:in|ft|feet|cup))", r"\1 \2"),
-        (r"\{([^{}]+)\\over(?![a-z])([^{}]+)\}", r"\\frac{\1}{\2}"),
-        (r"\\(?:cdot|times)(?![a-zA-Z])|(?<=\d) x (?=\d)|(?<=\d)x(?=10\^)", "*"),
-        (r"\\div(?![a-zA-Z])", "/"),
-        (r"\\(?:leq?|leqslant)(?![a-zA-Z])", "<="),
-        (r"\\(?:geq?|geqslant)(?![a-zA-Z])", ">="),
-        (r"\\neq(?![a-zA-Z])", r"\\ne "),
-        (r"\\[lr]?vert(?![a-zA-Z])", "|"),
-        (r"\\langle(.*)\\rangle|^<([^<>]*,[^<>]*)>$", r"(\1\2)"),
-        (r"\\varnothing|^\\\{ ?\\\}$", r"\\emptyset"),
-        (r"\\mathbb ?\{?R\}?|(?i:^all real numbers$)", r"(-\\infty,\\infty)"),
-        (r"(?i:(?<![\\a-z])inf(?:inity)?\b)", r"\\infty"),
-        (r"(?<=[])]) ?U ?(?=[\[(])", r"\\cup"),
-        # Arguments without braces, indices, and repeating decimals.
-        (r"\\frac ?(\d)", r"\\frac{\1}"),
-        (r"(\\frac\{[^{}]*\}) ?(\d)", r"\1{\2}"),
-        (r"(?<!log)_\{(\w+)\}", r"_\1"),
-        (r"log_(10|\w)", r"log_{\1}"),
-        (r"(\d*)\.(\d*)\\(?:overline|bar) ?(?:\{(\d+)\}|(\d))", _repeating),
-        # Ordinals, and units in LaTeX.
-        (r"\^\{? ?(?:st|nd|rd|th)\b ?\}?|\\(?:text)?color\{[a-z]+\}|(?<=\d) ?\\Omega$", ""),
-        (
-            rf"(?<=[\d}}i)]) *\\(?:text|mbox|mathrm) ?\{{ *{_MEANINGFUL}(?![ei] *\}})"
-            r"[a-zA-Z/][a-zA-Z ./]*(?:\^\{\d\})?\}"
-            r"(?:\^\{?-?\d\}?|[ /*]*\\(?:text|mathrm)\{[a-zA-Z /]+\})*$",
-            "",
-        ),
-        (r"(?<=\d) *(?:\\text\{ ?\([a-z ]{2,}\)\}|\\frac(?:\{\\(?:text|mathrm)\{[a-zA-Z ]+\}(?:\^\d)?\}){2})$", ""),
-        # Text wrappers, punctuation and remarks.
-        (r"\\overline\{([A-Z]{2})\}", r"\1"),
-        (rf"\\(?:{_WRAPPER}) ?\{{([^{{}}]*)\}}", r" \1 "),
-        (r"^\\(?:boxed|mathbf|boldsymbol|text|textbf)(?=\{)", ""),
-        (r"\*\*|^(?:[ *#\"'=_]|\\approx|\\sim\b|(?i:about|approximately|exactly|roughly) )+|[ *#\"_.,;:]+$", ""),
-        (r"^'?([^']+)'$(?<![a-zA-Z]')", r"\1"),
-        (r"^(?:USD|US|EUR|Rs\.?) ?(?=\d)|^(?i:(?:the )?(?:final )?answer ?(?:is\b|:))", ""),
-        (r"(?<=[\d}]) ?\((?:approx|exact|round|=|\\approx)[^()]*\)$|^\{ *\}$", ""),
-        # Units in plain text. A single letter is a unit only after a bare number.
-        (rf"(?:(?<=[\d}})])|(?<=\\pi)) +{_UNIT}{_MORE_UNITS}$", ""),
-        (rf"^(-?[\d.,/]+)(?: +(?:[ck]?m[23]|[mgshLNJWVK])\b|/[a-z]{{2,}}|m(?=/s)){_MORE_UNITS}$", r"\1"),
-        (
-            rf"(?<=\d)(?:(?:[ckm]m|ft)(?:\^\{{?[23]\}}?|/h)?|kg|m[lL]|lbs?|oz|mph|{_MEANINGFUL}[a-z]{{3,}}s|st|nd|rd|th)$",
-            "",
-        ),
-        # A comma groups digits where it cannot separate items: alone, in a fraction, before a 0, or beside ", ".
-        (
-            rf"^(?:[a-zA-Z] ?= ?)?[-+]?(?:{_GROUPS}|[1-9]\d{{0,2}}(?: \d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})(?:\.\d+)?$",
-            _ungrouped,
-        ),
-        (
-            rf"(?<=[{{/])(?<!\\\{{){_GROUPS}(?=\}}|$)|^-?{_GROUPS}(?= ?[/\\a-z])"
-            r"|(?<![\d.])[1-9]\d{0,2}(?:,0\d\d)+(?!\d)",
-            _ungrouped,
-        ),
-        (rf"(?<![\d.,]){_GROUPS}(?=, | and | or )|(?:(?<=\d, )|(?<= and )|(?<= or )){_GROUPS}(?!\d)", _ungrouped),
-        # Numbers in words, and "The maximum is 7".
-        (r"^.*[a-zA-Z]{3}.*$", lambda words: in_digits(words[0])),
-        (r"^(?:(?!no |not )[a-zA-Z]+ +)+(?:is|are|equals) +(?=[-\d\\(\[])", ""),
-        (r"^(?i:negative|minus) (?=[\d\\])", "-"),
-        # A choice without its text, lists, matrices, mixed numbers and "x \in".
-        (r"^(?i:option|choice) +(?=\(?[A-Ja-j]\b)", ""),
-        (r"^(?:\( ?([A-Ja-j]) ?\)|([A-J])[).:]) +(?![-+*/=^] |and |or |\()(?!.*(?:\([A-J]\)| [A-J]\))).*", r"\1\2"),
-        (r"(?<=\d) and (?=\d+/\d+$)", " "),
-        (r"(?:(?<=[]\d}),])|(?<=\\pi)|(?<=\b[a-zA-Z])|(?<=\di)) +(?:and|or) +", ", "),
-        (r", *,", ","),
-        (r"^[\[<{]([-\d./]+)[\]>}]$", r"\1"),
-        (rf"^[\[(] ?({_MATRIX}) ?[\])]$", r"\1"),
-        (rf"(?:^(-|-?[\d./]+|-?\\frac\{{\d+\}}\{{[^&;]*?\}}) ?)?{_MATRIX}", _rows),
-        (r"(?<=[\d)]); ?(?=[-\d(])(?!.*\\end)", ", "),
-        (r"^(\([^()]*,[^()]*\))\^\{? ?(?:T|\\top) ?\}?$", r"\1"),
-        (r"(?<![\w.^}/])(\d+) *(?:\\frac\{(\d+)\} ?\{(\d+)\}| (\d+)/(\d+))", r"(\1+\2\4/\3\5)"),
-        (r"^(?:[a-zA-Z](?:\(x\))?|\\[a-z]+) ?\\in(?![a-zA-Z])", ""),
-    ]
+_RULES: list[tuple[str, _Replacement]] = [
+    # Digit groups, spacing and delimiters.
+    (r"(?<=\d)(?:\{,\}|,\\! ?|\\[, ]|')(?=\d{3}(?!\d))", ""),
+    (r"\\\\(?=[a-zA-Z]{2}|%)(?!.*\\end)", r"\\"),  # escaped twice, as in JSON
+    (r"\\\\(?:\[[\d.]+(?:mm|pt|ex|em)\])?", ";"),
+    (r"\$([\d.]+)[kK]\b", r"\1 thousand"),
+    (r"\$([\d.]+)M\b", r"\1 million"),
+    (r"\\(?:left|right|displaystyle|textstyle|[bB]igg?[lr]?|rm|bf)(?![a-zA-Z])|\\!|\\?[$%]|\\[][()]", ""),
+    (r"(?:\\[,;: ]|\\q?quad|\\[hv]?phantom\{[^{}]*\}|\s)+", " "),
+    (r"(?<=[\d}])[ .]+$", ""),
+    (rf"({'|'.join(TRIGONOMETRY)})([ ({{]*)([\d.]+) ?(?:{_DEGREES})", r"\1\2(\3\\pi/180)"),
+    (rf"(?:{_DEGREES})(?: *(?:[CF]\b|\\(?:text|mathrm)\{{ ?[CF]\}}))?", ""),
+    # One name for each operator and constant.
+    (r"(?<=[\w)])\*\*(?=[\d(])", "^"),
+    (r"\\(?:[dtcs]|nice)(frac|binom)", r"\\\1"),
+    (r"\{:\}", ":"),
+    (r"^([^{}]+)\\over(?![a-z])([^{}]+)$", r"(\1)/(\2)"),
+    (r"(?<=\d) (?:over|divided by) (?=\d)", "/"),
+    (r"(?<=\d) plus (?=\d)", "+"),
+    (r"(?<=\d) (?:times|multiplied by) (?=\d)", "*"),
+    (r"(?<=\d) minus (?=\d)", "-"),
+    (r"(?:the )?square root of ", r"\\sqrt "),
+    (r"^(\d+) squared$", r"\1^2"),
+    (r"^(\d+) cubed$", r"\1^3"),
+    (r"^(\d+)-(\d/\d\d?)(?= (?:in|ft|feet|cup))", r"\1 \2"),
+    (r"\{([^{}]+)\\over(?![a-z])([^{}]+)\}", r"\\frac{\1}{\2}"),
+    (r"\\(?:cdot|times)(?![a-zA-Z])|(?<=\d) x (?=\d)|(?<=\d)x(?=10\^)", "*"),
+    (r"\\div(?![a-zA-Z])", "/"),
+    (r"\\(?:leq?|leqslant)(?![a-zA-Z])", "<="),
+    (r"\\(?:geq?|geqslant)(?![a-zA-Z])", ">="),
+    (r"\\neq(?![a-zA-Z])", r"\\ne "),
+    (r"\\[lr]?vert(?![a-zA-Z])", "|"),
+    (r"\\langle(.*)\\rangle|^<([^<>]*,[^<>]*)>$", r"(\1\2)"),
+    (r"\\varnothing|^\\\{ ?\\\}$", r"\\emptyset"),
+    (r"\\mathbb ?\{?R\}?|(?i:^all real numbers$)", r"(-\\infty,\\infty)"),
+    (r"(?i:(?<![\\a-z])inf(?:inity)?\b)", r"\\infty"),
+    (r"(?<=[])]) ?U ?(?=[\[(])", r"\\cup"),
+    # Arguments without braces, indices, and repeating decimals.
+    (r"\\frac ?(\d)", r"\\frac{\1}"),
+    (r"(\\frac\{[^{}]*\}) ?(\d)", r"\1{\2}"),
+    (r"(?<!log)_\{(\w+)\}", r"_\1"),
+    (r"log_(10|\w)", r"log_{\1}"),
+    (r"(\d*)\.(\d*)\\(?:overline|bar) ?(?:\{(\d+)\}|(\d))", _repeating),
+    # Ordinals, and units in LaTeX.
+    (r"\^\{? ?(?:st|nd|rd|th)\b ?\}?|\\(?:text)?color\{[a-z]+\}|(?<=\d) ?\\Omega$", ""),
+    (
+        rf"(?<=[\d}}i)]) *\\(?:text|mbox|mathrm) ?\{{ *{_MEANINGFUL}(?![ei] *\}})"
+        r"[a-zA-Z/][a-zA-Z ./]*(?:\^\{\d\})?\}"
+        r"(?:\^\{?-?\d\}?|[ /*]*\\(?:text|mathrm)\{[a-zA-Z /]+\})*$",
+        "",
+    ),
+    (r"(?<=\d) *(?:\\text\{ ?\([a-z ]{2,}\)\}|\\frac(?:\{\\(?:text|mathrm)\{[a-zA-Z ]+\}(?:\^\d)?\}){2})$", ""),
+    # Text wrappers, punctuation and remarks.
+    (r"\\overline\{([A-Z]{2})\}", r"\1"),
+    (rf"\\(?:{_WRAPPER}) ?\{{([^{{}}]*)\}}", r" \1 "),
+    (r"^\\(?:boxed|mathbf|boldsymbol|text|textbf)(?=\{)", ""),
+    (r"\*\*|^(?:[ *#\"'=_]|\\approx|\\sim\b|(?i:about|approximately|exactly|roughly) )+|[ *#\"_.,;:]+$", ""),
+    (r"^'?([^']+)'$(?<![a-zA-Z]')", r"\1"),
+    (r"^(?:USD|US|EUR|Rs\.?) ?(?=\d)|^(?i:(?:the )?(?:final )?answer ?(?:is\b|:))", ""),
+    (r"(?<=[\d}]) ?\((?:approx|exact|round|=|\\approx)[^()]*\)$|^\{ *\}$", ""),
+    # Units in plain text. A single letter is a unit only after a bare number.
+    (rf"(?:(?<=[\d}})])|(?<=\\pi)) +{_UNIT}{_MORE_UNITS}$", ""),
+    (rf"^(-?[\d.,/]+)(?: +(?:[ck]?m[23]|[mgshLNJWVK])\b|/[a-z]{{2,}}|m(?=/s)){_MORE_UNITS}$", r"\1"),
+    (
+        rf"(?<=\d)(?:(?:[ckm]m|ft)(?:\^\{{?[23]\}}?|/h)?|kg|m[lL]|lbs?|oz|mph|{_MEANINGFUL}[a-z]{{3,}}s|st|nd|rd|th)$",
+        "",
+    ),
+    # A comma groups digits where it cannot separate items: alone, in a fraction, before a 0, or beside ", ".
+    (
+        rf"^(?:[a-zA-Z] ?= ?)?[-+]?(?:{_GROUPS}|[1-9]\d{{0,2}}(?: \d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})(?:\.\d+)?$",
+        _ungrouped,
+    ),
+    (
+        rf"(?<=[{{/])(?<!\\\{{){_GROUPS}(?=\}}|$)|^-?{_GROUPS}(?= ?[/\\a-z])"
+        r"|(?<![\d.])[1-9]\d{0,2}(?:,0\d\d)+(?!\d)",
+        _ungrouped,
+    ),
+    (rf"(?<![\d.,]){_GROUPS}(?=, | and | or )|(?:(?<=\d, )|(?<= and )|(?<= or )){_GROUPS}(?!\d)", _ungrouped),
+    # Numbers in words, and "The maximum is 7".
+    (r"^.*[a-zA-Z]{3}.*$", lambda words: in_digits(words[0])),
+    (r"^(?:(?!no |not )[a-zA-Z]+ +)+(?:is|are|equals) +(?=[-\d\\(\[])", ""),
+    (r"^(?i:negative|minus) (?=[\d\\])", "-"),
+    # A choice without its text, lists, matrices, mixed numbers and "x \in".
+    (r"^(?i:option|choice) +(?=\(?[A-Ja-j]\b)", ""),
+    (r"^(?:\( ?([A-Ja-j]) ?\)|([A-J])[).:]) +(?![-+*/=^] |and |or |\()(?!.*(?:\([A-J]\)| [A-J]\))).*", r"\1\2"),
+    (r"(?<=\d) and (?=\d+/\d+$)", " "),
+    (r"(?:(?<=[]\d}),])|(?<=\\pi)|(?<=\b[a-zA-Z])|(?<=\di)) +(?:and|or) +", ", "),
+    (r", *,", ","),
+    (r"^[\[<{]([-\d./]+)[\]>}]$", r"\1"),
+    (rf"^[\[(] ?({_MATRIX}) ?[\])]$", r"\1"),
+    (rf"(?:^(-|-?[\d./]+|-?\\frac\{{\d+\}}\{{[^&;]*?\}}) ?)?{_MATRIX}", _rows),
+    (r"(?<=[\d)]); ?(?=[-\d(])(?!.*\\end)", ", "),
+    (r"^(\([^()]*,[^()]*\))\^\{? ?(?:T|\\top) ?\}?$", r"\1"),
+    (r"(?<![\w.^}/])(\d+) *(?:\\frac\{(\d+)\} ?\{(\d+)\}| (\d+)/(\d+))", r"(\1+\2\4/\3\5)"),
+    (r"^(?:[a-zA-Z](?:\(x\))?|\\[a-z]+) ?\\in(?![a-zA-Z])", ""),
 ]
+_REWRITES = [(re.compile(pattern), replacement) for pattern, replacement in _RULES]
 
 
 def undecorate(text: str) -> str:

@@ -42,7 +42,7 @@ def _value(words: list[str]) -> Fraction | None:
     room = None  # the next count must be less than this
     for word in words:
         if word in _SCALES:
-            group, room = (group or 1) * _SCALES[word], _SCALES[word]
+            group, room = (group or Fraction(1)) * _SCALES[word], _SCALES[word]
             if room > 100:
                 total, group = total + group, Fraction(0)
         elif parts := _PARTS.get(word.removesuffix("s")):

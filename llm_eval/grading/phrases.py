@@ -51,6 +51,8 @@ _NAMING = re.compile(r"\w+(?: pair| point)?(?:\.?$| [$\\(\[])|[-$\d]")
 
 def announced(text: str, *, truncated: bool) -> Iterator[Found]:
     """What each phrase announces, the latest first. One that only supposes an answer is passed over."""
+    if not any(word in text for word in ("nswer", "NSWER", "orrect ", "inal result", "答案")):
+        return
     for phrase in from_the_end(_PHRASE, text):
         before = text[max(phrase.start() - 100, 0) : phrase.start()]
         rest = text[phrase.end() : phrase.end() + MAX_LENGTH]

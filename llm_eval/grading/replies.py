@@ -15,6 +15,7 @@ _THINKING = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _END_TOKEN = re.compile(r"<(?:/s|end_of_turn|\|(?:im_end|eot_id|endoftext|end_of_text|return)\||.end▁of▁sentence.)>")
+# Each branch starts with a plain character, which lets the search skip all others quickly.
 _ENDING = re.compile(
     r"""
       \[END\]
@@ -24,7 +25,7 @@ _ENDING = re.compile(
             |Question|QUESTION|Problem|Example|Exercise|Q|User|USER|Human|Instruction) (?:[ ]?\#?\d{1,4}\.?)? \*{0,2}
           (?: : | (?<=\d\.)[ ] | \r?\n )
         | \[(?:Question|Problem|INST)\] | user\n )
-    | (?<=[.}$]) [ ]? (?:Question|Q|Human): [ ]""",
+    | Q (?<![^ .}$]Q) (?<![^.}$][ ]Q) (?<!^Q) (?:uestion)?: [ ]""",
     re.VERBOSE,
 )
 _PREAMBLE = re.compile(r"\s*+(?:Let|Sure|Okay|OK|I'll|I will|Here|To solve|We need|Given)\b[^=]{0,300}")

@@ -168,5 +168,6 @@ def _inequality(text: str) -> str:
 
 def _as_text(text: str) -> str:
     text = re.sub(r"(?<=\d)(?::00)? ?([ap])\.?m\b", r" \1m", text.lower())
+    text = re.sub(r"^(\d\d?)/(\d\d?)(?=/\d{4}$)", lambda date: f"{date[1]:0>2}/{date[2]:0>2}", text)
     text = re.sub(r"^0(?=\d(?::\d\d| [ap]m))", "", text)
     return re.sub(r"(?<![\w,]) | (?!\w)", "", re.sub(", ?", ", ", text))

@@ -130,7 +130,8 @@ CUT_OFF = [
 ]
 
 TOKENS = r"""0 1 2 12 000 . , + - * / ^ ( ) [ ] { } = x y i e m A _ $ % & \\ \{ \} \pi \pm \cup \frac \sqrt \text{
-\boxed{ \left \begin{pmatrix} \end{pmatrix} ## and million pm th cats two \le \in \circ \approx ² İ ß \ln \sin ! | < √ dozen or : _ \overline{"""
+\boxed{ \left \begin{pmatrix} \end{pmatrix} ## and million pm th cats two \le \in \circ \approx ² İ ß
+\ln \sin ! | < √ dozen or : _ \overline{"""
 PIECES = [*TOKENS.split(), " ", " ", "\n", "The answer is "]
 
 
