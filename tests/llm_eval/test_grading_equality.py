@@ -30,9 +30,7 @@ def run_script(folder, script):
     (folder / "sympy.py").write_text("raise SystemExit(9)")
     (folder / "scripts").mkdir()
     (folder / "scripts/mine.py").write_text("from llm_eval.grading import *\n" + script)
-    done = subprocess.run(
-        [sys.executable, "scripts/mine.py"], cwd=folder, capture_output=True, text=True, timeout=200
-    )
+    done = subprocess.run([sys.executable, "scripts/mine.py"], cwd=folder, capture_output=True, text=True, timeout=200)
     assert (done.returncode, done.stderr) == (0, "")
     return done.stdout
 
