@@ -22,7 +22,7 @@ test-sglang: .venv/.installed .venv-sglang/.installed
 
 # Pins that are already in the lock stay, unless you pass LOCK_FLAGS=--upgrade.
 lock: .venv-lock/bin/uv
-	echo torch==2.13.0 | $< pip compile pyproject.toml --extra local --extra dev --constraints - --universal \
+	echo torch==2.13.0 | $< pip compile pyproject.toml --extra local --extra dev --extra bench --constraints - --universal \
 		--python-version 3.11 --no-annotate --custom-compile-command "make lock" --quiet -o requirements.lock $(LOCK_FLAGS)
 
 define make-environment

@@ -63,7 +63,7 @@ def _aligned(table: "pd.DataFrame") -> str:
 
     if table.empty:
         return "(none)"
-    columns, shares = [], SHARES - {"low", "high"} if "risk" in table else SHARES
+    columns, shares = [], SHARES - {"low", "high", "bound"} if "risk" in table else SHARES
     for name, values in table.dropna(axis="columns", how="all").to_dict("list").items():
         cells = [plain(name), *(_cell(str(name), _finite(value), name in shares) for value in values)]
         width = max(map(cell_len, cells))
