@@ -3,9 +3,10 @@
 from contextlib import suppress
 from typing import Any, Literal
 
-from pydantic import BaseModel, FiniteFloat
+from pydantic import BaseModel, FiniteFloat, RootModel
 
 from llm_eval.engines import Completion, Ending, RefusedError, Request, Workload
+from llm_eval.engines.bundling import Bundler
 from llm_eval.engines.connection import PassingError
 from llm_eval.engines.listing import Listing, Served, find_model
 from llm_eval.engines.server import Server
@@ -38,6 +39,9 @@ class _Reply(BaseModel):
     meta_info: _Meta
 
 
+_Replies = RootModel[list[_Reply]]
+
+
 def distribution(settings: Sampling) -> dict[str, object]:
     """Spell out every field, since a server fills a gap from the model's files or with defaults of its own."""
     chosen = {"temperature": settings.temperature, "top_p": settings.top_p, "top_k": settings.top_k or -1}
@@ -52,7 +56,7 @@ def distribution(settings: Sampling) -> dict[str, object]:
 
 
 class SGLangEngine:
-    """Sends one request for each sample, so that each has its own seed and can fail alone.
+    """Makes one request for each sample, so that each has its own seed and can fail alone.
 
     The server's prefix cache makes that as cheap as asking for n at once.
     """
@@ -66,6 +70,7 @@ class SGLangEngine:
             "skip_special_tokens": False,
         }
         self._context = server.wait_for(self._meet())
+        self._bundler = Bundler(self._send_many)
         server.on_return = self._check_model
 
     def run(self, work: Workload) -> None:
@@ -93,13 +98,26 @@ class SGLangEngine:
             info = await self._server.ask(f"{self._root}/model_info", _Info)
         find_model(self._server, [Served(id=info.model_path, root=info.served_model_name)], self._settings.model)
 
+    async def _send_many(self, requests: list[Request]) -> list[_Reply]:
+        body = self._body([request.tokens for request in requests], [self._how(request) for request in requests])
+        return (await self._server.ask(f"{self._root}/generate", _Replies, body)).root
+
+    def _body(self, tokens: object, how: object) -> dict[str, object]:
+        return {"input_ids": tokens, "sampling_params": how} | (
+            {"return_logprob": True} if self._settings.score else {}
+        )
+
+    def _how(self, request: Request) -> dict[str, object]:
+        return self._distribution | {
+            "max_new_tokens": request.limit,
+            "sampling_seed": request.seed,
+            "stop": request.stop,
+        }
+
     async def _generate(self, request: Request) -> Completion:
-        how = {"max_new_tokens": request.limit, "sampling_seed": request.seed, "stop": request.stop}
-        body: dict[str, object] = {"input_ids": request.tokens, "sampling_params": self._distribution | how}
-        if self._settings.score:
-            body["return_logprob"] = True
-        server = self._server
-        reply = await server.ask(f"{self._root}/generate", _Reply, body)
+        server, reply = self._server, await self._bundler.reply_to(request)
+        if reply is None:
+            reply = await server.ask(f"{self._root}/generate", _Reply, self._body(request.tokens, self._how(request)))
         finish, count = reply.meta_info.finish_reason, reply.meta_info.completion_tokens
         if finish.type == "abort":
             raise PassingError(f"{server.name} aborted a request: {server.quote(finish.message or 'no reason given')}")

@@ -1,4 +1,5 @@
 import base64
+import itertools
 import socket
 import threading
 import time
@@ -98,6 +99,30 @@ def test_a_refused_prompt_is_not_retried_and_blocks_no_other(mock, run, tmp_path
         run(n=30, limit=2, concurrency=1)
     assert (len(mock.requests), len(read_run(tmp_path / "run", held_back=True))) == (60, 30)
     assert len(caught.value.refused) == 1
+
+
+@pytest.mark.parametrize("bundles", ["work", "are refused", "lose a reply", "abort a member"])
+def test_bundles_for_a_very_fast_server_change_no_sample(mock, run, monkeypatch, bundles):
+    sizes = []
+
+    def serve_bundle(request):
+        if not isinstance(request["sampling_params"], list):
+            return None
+        members = zip(request["input_ids"], request["sampling_params"], strict=True)
+        replies = [mock.generate(request | {"input_ids": ids, "sampling_params": how})[1] for ids, how in members]
+        sizes.append(len(replies))
+        if bundles == "abort a member" and len(sizes) == 1:
+            replies[0] = PASSING_FAULTS["aborted"][1]
+        return (422, "No lists") if bundles == "are refused" else (200, replies[bundles == "lose a reply" :])
+
+    asked, mock.fault = {"mode": "forced", "n": 4, "limit": 3, "score": True}, serve_bundle
+    alone = run("alone", **asked)
+    assert not sizes
+    monkeypatch.setattr("llm_eval.engines.bundling.WINDOW", 4)
+    monkeypatch.setattr("llm_eval.engines.bundling.FAST", 0)
+    monkeypatch.setattr("llm_eval.engines.bundling.monotonic", itertools.count().__next__)
+    assert run(**asked).equals(alone)
+    assert max(sizes) > 1
 
 
 def test_a_lowered_length_is_made_up(mock, run):
