@@ -141,6 +141,7 @@ class Server:
         """Count a request as in flight, and time it out. The wait in a server's queue, while that moves, is free."""
         loop, seconds = asyncio.get_running_loop(), self._settings.timeout
         overtaken_at = self._answers + 2 * self._settings.concurrency
+        timer: asyncio.TimerHandle
 
         def expire() -> None:
             nonlocal timer
