@@ -3,8 +3,8 @@ import random
 import shutil
 from itertools import chain
 from pathlib import Path
+from unittest.mock import Mock
 
-import httpx
 import numpy as np
 import pandas as pd
 import pytest
@@ -347,7 +347,7 @@ def test_nan_is_a_failure_and_not_a_token():
 
 def test_a_gated_model_asks_for_a_token(monkeypatch):
     def deny(*_, **__):
-        raise GatedRepoError("401", response=httpx.Response(401, request=httpx.Request("HEAD", "http://127.0.0.1")))
+        raise GatedRepoError("401", response=Mock(status_code=401, headers={}))
 
     monkeypatch.setattr("transformers.utils.hub.hf_hub_download", deny)
     with pytest.raises(SamplingError, match=r"gated.*HF_TOKEN"):

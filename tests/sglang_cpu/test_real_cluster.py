@@ -1,5 +1,6 @@
 """Real workers that die in the middle of a run, alone and behind SGLang's real router."""
 
+import json
 import os
 import re
 import shlex
@@ -9,8 +10,8 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from urllib.request import ProxyHandler, build_opener
 
-import httpx
 import pytest
 
 from llm_eval import Sampling, read_run, sample
@@ -84,8 +85,9 @@ def router(python, workers, log):
     def ready():
         assert process.poll() is None, log.read_text()
         try:
-            listed = httpx.get(f"http://127.0.0.1:{port}/workers", trust_env=False).json()["workers"]
-        except httpx.TransportError:
+            with build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/workers") as reply:
+                listed = json.load(reply)["workers"]
+        except OSError:
             return False
         return sum(worker["is_healthy"] for worker in listed) == len(workers)
 

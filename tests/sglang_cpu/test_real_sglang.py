@@ -2,10 +2,12 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from llm_eval import Sampling, SamplingError, read_run, sample
@@ -42,8 +44,7 @@ def in_process(model, tmp_path_factory):
 
 
 def assert_same(one, other):
-    assert one.drop(columns="score").to_dict("records") == other.drop(columns="score").to_dict("records")
-    assert list(one.score) == pytest.approx(list(other.score), abs=1e-3)
+    pd.testing.assert_frame_equal(one, other, atol=1e-4)
 
 
 def test_two_replicas_of_our_own_stay_on_loopback_agree_with_transformers_and_stop(
@@ -60,8 +61,7 @@ def test_two_replicas_of_our_own_stay_on_loopback_agree_with_transformers_and_st
     monkeypatch.setenv("SGLANG_CPU_OMP_THREADS_BIND", "0|1")  # Or it wants a NUMA node for each replica.
     assert_same(run("run", engine="sglang", server_args=("--dp", "2"), **GREEDY), in_process)
     log = (tmp_path / "run/server.log").read_text()
-    assert "DP0] Prefill batch" in log
-    assert "DP1] Prefill batch" in log
+    assert set(re.findall(r"(DP\d).*Prefill batch.*#new-token: \d{3}", log)) == {"DP0", "DP1"}
     ((group, processes),) = seen.items()
     assert {address for addresses in processes.values() for address in addresses} == {"127.0.0.1"}
     assert members(group) == {}
@@ -81,7 +81,7 @@ def test_a_score_is_the_models_own_at_any_temperature(server, run):
     """With one token to choose from, the samples are the greedy ones, and so must their scores be."""
     job = GREEDY | {"server": server.address, "limit": 1, "budgets": (12,), "n": 1}
     greedy, warm = run("greedy", **job), run("warm", **job | {"temperature": 0.5, "top_k": 1})
-    assert_same(warm.drop(columns="run"), greedy.drop(columns="run"))
+    assert_same(warm[["text", "score"]], greedy[["text", "score"]])
 
 
 @pytest.mark.parametrize("mode", ["forced", "capped"])
