@@ -34,6 +34,11 @@ _MEANINGFUL = (
 _UNIT = rf"{_MEANINGFUL}(?:[a-zA-Z]{{3,}}|[ckmnd]m|[km]g|m[lLis]|ft|in|lb|oz|hr|sq|cu|yd|[kM][JWB]|GB|Hz|Pa)\b"
 _MORE_UNITS = rf"(?:\^\{{?-?\d\}}?|(?<=[a-z]) (?:squared|cubed)|[ ./*-]+{_MEANINGFUL}[a-zA-Z']+\b)*"
 _GROUPS = r"[1-9]\d{0,2}(?:,\d{3})+"
+# What stands before the value in a sentence that states one.
+_VERB = (
+    r"is|are|was|were|be|equals?|has|have|had|made|paid|spent"
+    r"|(?:make|earn|pay|cost|spend|save|need|take|get|buy|sell|weigh)(?:s|e?d)?"
+)
 
 
 def _ungrouped(number: re.Match[str]) -> str:
@@ -86,6 +91,7 @@ _RULES: list[tuple[str, _Replacement]] = [
     (r"\\(?:leq?|leqslant)(?![a-zA-Z])", "<="),
     (r"\\(?:geq?|geqslant)(?![a-zA-Z])", ">="),
     (r"\\neq(?![a-zA-Z])", r"\\ne "),
+    (r"</?(?:b|strong|em)>", ""),
     (r"\\[lr]?vert(?![a-zA-Z])", "|"),
     (r"\\langle(.*)\\rangle|^<([^<>]*,[^<>]*)>$", r"(\1\2)"),
     (r"\\varnothing|^\\\{ ?\\\}$", r"\\emptyset"),
@@ -115,14 +121,18 @@ _RULES: list[tuple[str, _Replacement]] = [
     (r"^'?([^']+)'$(?<![a-zA-Z]')", r"\1"),
     (r"^(?:USD|US|EUR|Rs\.?) ?(?=\d)|^(?i:(?:the )?(?:final )?answer ?(?:is\b|:))", ""),
     (r"(?<=[\d}]) ?\((?:approx|exact|round|=|\\approx)[^()]*\)$|^\{ *\}$", ""),
+    (r"(?<=\d),? (?:correct |rounded )?to \d (?:decimal|significant)[a-z ]*$", ""),
     # Units in plain text. A single letter is a unit only after a bare number.
-    (rf"(?:(?<=[\d}})])|(?<=\\pi)) +{_UNIT}{_MORE_UNITS}$", ""),
+    (rf"(?:(?<=[\d}})])|(?<=\\pi)) +(?:an? |(?:\d+|[A-Z])-)?{_UNIT}{_MORE_UNITS}$", ""),
     (rf"^(-?[\d.,/]+)(?: +(?:[ck]?m[23]|[mgshLNJWVK])\b|/[a-z]{{2,}}|m(?=/s)){_MORE_UNITS}$", r"\1"),
     (
-        rf"(?<=\d)(?:(?:[ckm]m|ft)(?:\^\{{?[23]\}}?|/h)?|kg|m[lL]|lbs?|oz|mph|{_MEANINGFUL}[a-z]{{3,}}s|st|nd|rd|th)$",
+        rf"(?<=\d)(?:(?:[ckm]m|ft|in)(?:\^\{{?[23]\}}?|/hr?)?|[km]g|m[lL]|lbs?|oz|mph|hr|[kMG][BJW]"
+        rf"|{_MEANINGFUL}[a-z]{{3,}}s|st|nd|rd|th)$",
         "",
     ),
-    # A comma groups digits where it cannot separate items: alone, in a fraction, before a 0, or beside ", ".
+    (r"^([\d./]+) [a-z]{2,} (?=(?:by|to) [\d./]+$)", r"\1 "),
+    # A comma groups digits where it cannot separate items: alone, in a sum or a fraction, before a 0, or beside ", ".
+    (rf"(?:(?<==)|(?<== ))-?{_GROUPS}(?=(?:\.\d+)?$)|(?<![\d.,(\[]){_GROUPS}(?=(?:\.\d+)? ?[-+*=] ?\d)", _ungrouped),
     (
         rf"^(?:[a-zA-Z] ?= ?)?[-+]?(?:{_GROUPS}|[1-9]\d{{0,2}}(?: \d{{3}})+|[1-9]\d?(?:,\d\d)+,\d{{3}})(?:\.\d+)?$",
         _ungrouped,
@@ -133,13 +143,17 @@ _RULES: list[tuple[str, _Replacement]] = [
         _ungrouped,
     ),
     (rf"(?<![\d.,]){_GROUPS}(?=, | and | or )|(?:(?<=\d, )|(?<= and )|(?<= or )){_GROUPS}(?!\d)", _ungrouped),
-    # Numbers in words, and "The maximum is 7".
+    # Numbers in words, "The maximum is 7" and "Total: 7".
     (r"^.*[a-zA-Z]{3}.*$", lambda words: in_digits(words[0])),
-    (r"^(?:(?!no |not )[a-zA-Z]+ +)+(?:is|are|equals) +(?=[-\d\\(\[])", ""),
+    (rf"^(?:(?:(?!no |not )[a-zA-Z]+ +)+(?:{_VERB}) |[a-zA-Z ]*[a-z]{{3}}:) *(?=[-\d\\(\[])", ""),
     (r"^(?i:negative|minus) (?=[\d\\])", "-"),
     # A choice without its text, lists, matrices, mixed numbers and "x \in".
-    (r"^(?i:option|choice) +(?=\(?[A-Ja-j]\b)", ""),
-    (r"^(?:\( ?([A-Ja-j]) ?\)|([A-J])[).:]) +(?![-+*/=^] |and |or |\()(?!.*(?:\([A-J]\)| [A-J]\))).*", r"\1\2"),
+    (r"^(?i:option|choice|letter) +(?=\(?[A-Ja-j]\b)", ""),
+    (
+        r"^(?:\(? ?([A-Ja-j]) ?\)|([A-J])(?:[.:]|(?: -)?(?= \(?[a-zA-Z]{3})(?= [-(]| [A-Z])))"
+        r"(?: +(?![-+*/=^] |and |or |\([a-z]\))(?!.*(?:\([A-J]\)| [A-J]\))).*|$)",
+        r"\1\2",
+    ),
     (r"(?<=\d) and (?=\d+/\d+$)", " "),
     (r"(?:(?<=[]\d}),])|(?<=\\pi)|(?<=\b[a-zA-Z])|(?<=\di)) +(?:and|or) +", ", "),
     (r", *,", ","),

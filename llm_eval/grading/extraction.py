@@ -19,8 +19,14 @@ _TAGGED = re.compile(
 )
 _GSM8K_LINE = re.compile(r"#### {0,4}(?!\d+\. +[A-Za-z*])([-\N{MINUS SIGN}$\\*]{0,4}\.?\d[^\n#]{0,60}+)(\n|\Z)")
 _DENIAL = re.compile(r"(?:\bnot|n't)(?: be)? (?:\$|\\\()?$")
-_RETRACTION = re.compile(r"\b(?:wait|actually|mistake|slip|wrong|incorrect|correction|oops|error|sorry)\b", re.I)
-_CORRECTION = re.compile(r"\b(?:[nN]o|mistake|slip|wrong)[,.:;] (?:[iI]t is|[iI]t's|[iI]t should be) (\S*\d\S*)\s*$")
+# The reply must own the fault: "a common mistake" and "the rounding error" take nothing back.
+_RETRACTION = re.compile(
+    r"\b(?:wait|actually|correction|oops|sorry"
+    r"|(?:(?:that|this|it|answer|there|I)(?: was| is|'s)|made|my) (?:an? )?(?:\w+ )?"
+    r"(?:mistake|slip|error|wrong|incorrect))\b",
+    re.IGNORECASE,
+)
+_CORRECTION = re.compile(r"\b(?:no|mistake|slip|wrong|actually)[,.:;]? it(?: is|'s| should be) (\S*\d\S*)\s*$", re.I)
 _PLACEHOLDER = re.compile(r"[\[<{(]?(?:your |final |the )*answer(?: here)?[]>})]?|[.?]+|\\[lc]?dots")
 
 

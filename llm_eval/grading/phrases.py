@@ -34,17 +34,20 @@ _CLAUSE_END = re.compile(
       \n | (?<!\\)[!?] | 。 | [ ]:\) | [ ]?\N{EM DASH} | [ ]-[ ](?=[a-z]{3})
     | (?<![ (][ap]\.m)(?<!approx)(?<!Rs)(?<![ ]sq)(?<!\\)[.;]\**\s | (?<=[ap]\.m)\.\s    # a stop, but no abbreviation
     | ,?[ ](?:which|because|since|as|so|but|when|where|if|not|i\.e|rather|instead)\b
-    | (?<=[\w"])(?:"[,}]|,[ ]")                                                          # the end of a JSON value
+    | (?<=[\w"}])(?:"[ ]?[,}]|,[ ]")                                                     # the end of a JSON value
     | ,[ ](?!inf|sqrt|pi\b|and[ ]\S+(?:$|\n)|and[ ]\S+\.|or[ ])[a-zA-Z]{2}               # but not the end of a list
     | [ ]\((?!sqrt|inf)[a-z]{3} | (?<=[\d%a-z])[ ]\((?![A-J]\))[^(),]*\)(?=\.|\n|$)      # a remark in brackets""",
     re.VERBOSE,
 )
 _COMMENT = re.compile(
-    r"\**(?:your|not|NOT|never|no (?:more|less)|neither|in|obtained|found|given|what|as follows|unknown|unclear"
-    r"|(?:in)?correct|right|wrong)\b"
+    r"\**(?:your|not|NOT|never|no (?:more|less)|neither|(?:with)?in|obtained|found|given|what|as follows|unknown"
+    r"|unclear|(?:in)?correct|right|wrong)\b"
     r"|.*\\(?:boxed|fbox)"  # a box that was whole would have been taken already
 )
-_WORKED = re.compile(r"-?[\d.]++(?: ?[-+*] ?[\d.]++)++, which (?:is|equals) (-?[\d.]*\d)")
+_WORKED = re.compile(
+    r"-?[\d.]++(?: ?(?:[-+*]|plus|minus|times|divided by) ?[\d.]++)++, (?:which is|which equals|or) (-?[\d.]*\d)"
+)
+_LAST_IN_JSON = re.compile(r"(-?[\d.]++) ?\}")
 _ARTICLE = re.compile(r"(?:the|an?) (?!total|dozen|hundred|thousand|half|third|quarter|square root)")
 _NAMING = re.compile(r"\w+(?: pair| point)?(?:\.?$| [$\\(\[])|[-$\d]")
 
@@ -73,7 +76,7 @@ def opening_value(rest: str, *, bare: bool = False, truncated: bool = False) -> 
     clause = rest[: end.start()] if end else rest
     if (end and end[0] == "?") or _COMMENT.match(clause) or (bare and _is_working(clause, rest)):
         return None
-    if worked := _WORKED.match(rest):
+    if worked := _WORKED.match(rest) or _LAST_IN_JSON.match(rest):
         return canonical(worked[1])
     if clause.startswith("that "):
         return last_value(clause)

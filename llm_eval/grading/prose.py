@@ -10,9 +10,13 @@ from llm_eval.grading.spelling import MAX_LENGTH, canonical, is_mathematics
 _BOLD = re.compile(r"\*\*(?! )([^*\n]{1,80}+)(?<!:)\*\*(?!:|.*=)")  # but no label, and no step of the working
 _TUPLE = re.compile(r"(?<![\w)])[(\[]-?(?:[\d./]++|∞)(?:, ?[-+]?(?:[\d./]++|∞))++[)\]](?=\D*$)")
 _SOLUTIONS = re.compile(r"\b[a-z] ?= ?-?[\d./]++(?:(?:,| or| and|, or|, and) [a-z] ?= ?-?[\d./]++)++$")
+_LISTED = re.compile(r"\b(?:solutions|roots|zeros|values(?: of \w)?) are (-?[\d./]++(?:,? (?:and )?-?[\d./]++)++)$")
 _CHOICE = re.compile(
-    r"(?:(?:[oO]ption|[cC]hoice|choose|pick|select) [*(]*|is (?:\**\(|\\\(|\$|\*\*))([A-H])(?:\\?\)|[$*.]|$| is)\D*$"
+    r"(?:(?:[oO]ption|[cC]hoice|choose|pick|select|go with) [*(]*|is (?:\**\(|\\\(|\$|\*\*)"
+    r"|\b(?=.[)*]* is (?:the )?(?:correct|right|best)\b(?! angle| triangle)))([A-H])(?:\\?\)|[$*.]|$| is)\D*$"
 )
+_PAIR = re.compile(r"[\d./]+ (?:by|to|remainder) [\d./]+")
+_ANSWER_FIRST = re.compile(r"\s*+(?![#* ]*[a-zA-Z]{2})([^\n]{1,40}+)\n++[ *#]*+(?:Explanation|Reason|Because)")
 _ALTERNATIVES = re.compile(
     r"(?:either )?(\S+?)(%| [a-z]+)?,? or (?:maybe |perhaps |possibly )?(\S+?)(%| [a-z]+)?\.?",
 )
@@ -30,6 +34,7 @@ _REFUSAL = re.compile(
 _CHECK = re.compile(
     r"\n[ *#(]*+(?:Check|Double-check|Verif(?:y|ication)|To (?:check|verify)|Note)\b"
     r"(?!(?s:.*?)\b(?:So|so|Therefore|Thus)\b)"
+    r"|(?:(?:Let me|Let's|To) (?:double-)?(?:check|verify)|Checking)[:.][^=]{1,80}+=[ $]*+-?[\d.,/]++\D*+$"
 )
 # Numbers that are not offered as the answer.
 _ASIDE = re.compile(
@@ -38,7 +43,7 @@ _ASIDE = re.compile(
       [tT]oken[ ](?:limits?|budget)(?:[ ]of|[ ]is|:)?[ ]\d++
     | (?:about|around|[uU]sed|[bB]udget(?:[ ]of|[ ]is|:)?)[ ]\d++[ ]tokens
     | \n\d\d?\.[ ]*+$ | [sS]tep[ ]\d++ | [cC]onfidence(?:[ ]score)?:[ *]*+[\d./]++
-    | \n(?:Would|Do|Want|Shall)[ ][^\n]{{1,200}}+(?<=\?)$
+    | \n(?:Would|Do|Want|Shall)[ ][^\n]{{1,200}}+(?<=\?)$ | (?:Let[ ]me[ ]know|Feel[ ]free)[^\n]{{1,200}}+$
     # Denials and bounds.
     | (?: \bnot | \bNOT | n['\u2019]t | cannot | never | neither | \bnor | ≠ | \\neq? | rather[ ]than | instead[ ]of )
       (?:[ ](?:be|equal|to|just|simply))*+ [ *$\\(]++ (?:boxed\{{)?
@@ -68,7 +73,7 @@ def stated_value(clause: str) -> str | None:
     if alternatives := _ALTERNATIVES.fullmatch(clause.strip("* ")):
         return _either(*alternatives.groups())
     answer = canonical(clause)
-    if answer is None or is_mathematics(answer) or _DATE.match(answer):
+    if answer is None or is_mathematics(answer) or _DATE.match(answer) or _PAIR.fullmatch(answer):
         return answer
     if items := _TUPLE.search(clause):
         return canonical(items[0])
@@ -84,7 +89,8 @@ def last_value(text: str) -> str | None:
     text = text.rstrip()[-10 * MAX_LENGTH :]
     if plain := re.fullmatch(r"(?:A: )?(-?[\d.]*\d)", _last_line(text)):
         return canonical(plain[1])
-    if whole := _whole_reply(text.strip()):
+    opening = _ANSWER_FIRST.match(text)
+    if whole := _whole_reply((opening[1] if opening else text).strip()):
         return whole
     if is_refusal(text):
         return None
@@ -122,7 +128,8 @@ def _whole_reply(text: str) -> str | None:
         return None
     answer = canonical(text)
     is_word = not re.search(r"[\s\d]", text)
-    is_formula = answer and is_mathematics(answer) and "=" not in answer and not re.match("[a-zA-Z]{2,} ", text)
+    is_sentence = re.search("(?:^|, (?!and |or ))[a-zA-Z]{2,} ", text)
+    is_formula = answer and is_mathematics(answer) and "=" not in answer and not is_sentence
     return answer if is_word or is_formula else None
 
 
@@ -131,8 +138,10 @@ def _set_apart(line: str) -> str | None:
     for bold in from_the_end(_BOLD, line):
         if (value := stated_value(bold[1])) and is_mathematics(value):
             return value
-    solutions = _SOLUTIONS.search(re.sub(r"\$|\\[()]", "", line).rstrip("."))
-    if items := solutions or (None if FORMULA.search(line) else _TUPLE.search(line)):
+    plain = re.sub(r"\$|\\[()]", "", line).rstrip(".")
+    if listed := _LISTED.search(plain):
+        return canonical(listed[1])
+    if items := _SOLUTIONS.search(plain) or (None if FORMULA.search(line) else _TUPLE.search(line)):
         return canonical(items[0])
     if choice := _CHOICE.search(line):
         return canonical(choice[1])

@@ -14,7 +14,9 @@ _THINKING = re.compile(
     | <\|channel\|> (?:analysis|(?P<final>final)) <\|message\|> | (?P<stripped>assistantfinal)""",
     re.VERBOSE | re.IGNORECASE,
 )
-_END_TOKEN = re.compile(r"<(?:/s|end_of_turn|\|(?:im_end|eot_id|endoftext|end_of_text|return)\||.end▁of▁sentence.)>")
+_END_TOKEN = re.compile(
+    r"<(?:/s|eos|end_of_turn|\|(?:im_end|eot_id|endoftext|end_of_text|return)\||.end▁of▁sentence.)>"
+)
 # Each branch starts with a plain character, which lets the search skip all others quickly.
 _ENDING = re.compile(
     r"""
@@ -25,7 +27,8 @@ _ENDING = re.compile(
             |Question|QUESTION|Problem|Example|Exercise|Q|User|USER|Human|Instruction) (?:[ ]?\#?\d{1,4}\.?)? \*{0,2}
           (?: : | (?<=\d\.)[ ] | \r?\n )
         | \[(?:Question|Problem|INST)\] | user\n )
-    | Q (?<![^ .}$]Q) (?<![^.}$][ ]Q) (?<!^Q) (?:uestion)?: [ ]""",
+    | Q (?<![^ .}$]Q) (?<![^.}$][ ]Q) (?<!^Q) (?:uestion)?: [ ]
+    | Human: | User: | You[ ]are[ ]an?[ ](?:AI|helpful)[ ]assistant | <\|(?:im_start\|>user|user\|>)""",
     re.VERBOSE,
 )
 _PREAMBLE = re.compile(r"\s*+(?:Let|Sure|Okay|OK|I'll|I will|Here|To solve|We need|Given)\b[^=]{0,300}")
@@ -34,9 +37,7 @@ _WITHOUT_NUMBERS = re.compile(r"[^\d?]{1,200}+\?")
 
 def spoken(text: str) -> str:
     """The text up to an end token, without thinking blocks. A block that only closes was opened by the prompt."""
-    if not any(
-        map(text.__contains__, ("<t", "<T", "</", "<|", "<r", "<s", "<e", "THINK]", "◁", "▁", "assistantfinal"))
-    ):
+    if not any(map(text.__contains__, ("<", "THINK]", "◁", "assistantfinal"))):
         return text
     text = _END_TOKEN.split(text, maxsplit=1)[0]
     kept: list[str] = []

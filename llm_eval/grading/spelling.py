@@ -13,7 +13,7 @@ MAX_PASSES = 40
 
 _PLAIN = re.compile(r"-?[0-9]{1,100}(?:\.[0-9]{1,100}|/[1-9][0-9]{0,100})?")
 # Words, times of day, dates, and sums of plain numbers: those only restate a question such as "What is 3 + 9?".
-LITERAL = re.compile(r"[a-zA-Z ,]*|[\d:]+ ?[apAP]\.?[mM]|\d\d?/\d\d?/\d{4}|-?[\d.]+(?: ?[-+*] ?[\d.]+)+")
+LITERAL = re.compile(r"[a-zA-Z ,]*|N/A|n/a|[\d:]+ ?[apAP]\.?[mM]|\d\d?/\d\d?/\d{4}|-?[\d.]+(?: ?[-+*] ?[\d.]+)+")
 _VARIABLE = r"[a-zA-Z](?:_\w+|\([a-z]\))?|\\(?!pi|infty)[a-z]+"
 # What may stand before "=" and only name the answer: x, f(2), AB, Area, |z|, \angle B, (a, b).
 _NAME = re.compile(

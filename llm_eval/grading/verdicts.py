@@ -44,10 +44,16 @@ class _Gold:
     bounds: tuple[Fraction, Fraction] | None = None
 
     @cached_property
-    def digits(self) -> str | None:
-        """The canonical form of a numeral such as 52_8 without its base."""
-        numeral = re.fullmatch(r"(-?\d[\d.]*)_\d+", self.form)
-        return canonical(numeral[1]) if numeral else None
+    def spellings(self) -> set[str | None]:
+        """What its problem has already named, a base or a unit, may be left out or added.
+
+        Only these suffixes are still there in a canonical form: 52_8, 4:30 pm, and the 5m that could be algebra.
+        """
+        if numeral := re.fullmatch(r"(-?\d[\d.:]*)(?:_\d+| [ap]m)", self.form):
+            return {canonical(numeral[1])}
+        if re.fullmatch(r"-?[\d/:]+", self.form):
+            return {self.form + suffix for suffix in (" am", " pm", "*m", "*g", "*h", "*s", "*L", "*V")}
+        return set()
 
 
 def is_usable(gold: str) -> bool:
@@ -60,8 +66,7 @@ def judge(answer: str | None, gold: str) -> Grade:
     wanted = _read(gold)
     if wanted is None or answer is None:
         return Grade(answer, False, "no answer" if wanted else "bad gold")
-    # A problem whose answer is 52_8 has named the base, so a reply need not.
-    same = answer == wanted.digits or equal(answer, wanted.form)
+    same = answer in wanted.spellings or equal(answer, wanted.form)
     if same:
         return Grade(wanted.form, True, "right")
     if wanted.bounds and (value := _number(answer)) is not None:
