@@ -86,12 +86,12 @@ def _plain(value: Any) -> Any:
 def _blocks(path: Path) -> Iterator[tuple[int, bytes]]:
     """Runs of whole lines, each with the number of its first."""
     first = 1
-    with path.open("rb") as file:
-        while block := file.read(_BLOCK):
+    with path.open(encoding="latin-1") as file:  # the bytes as they are, but for CR and CRLF
+        while start := file.read(_BLOCK):
             rest = file.readline(limits.LONGEST_RECORD)
             if len(rest) == limits.LONGEST_RECORD:
                 raise InputError(f"a line is longer than the limit of {limits.LONGEST_RECORD >> 20} MiB")
-            block = (block + rest).removeprefix(codecs.BOM_UTF8)
+            block = (start + rest).encode("latin-1").removeprefix(codecs.BOM_UTF8)
             yield first, block
             first += block.count(b"\n")
             limits.refuse_above(first - 1, limits.MOST_ROWS, "lines")

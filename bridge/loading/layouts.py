@@ -22,6 +22,7 @@ LISTS = {
     "score": ("score", "agg_scores", "scores"),
     "tokens": ("tokens", "completion_tokens"),
     "finished": ("finished",),
+    "finish_reason": ("finish_reason",),
 }
 
 
@@ -30,6 +31,8 @@ def one_row_a_sample(frame: pd.DataFrame) -> pd.DataFrame:
     headers = {standard_name(name): name for name in frame.columns}
     if headers.keys() >= set(COUNTS) and "correct" not in headers and not headers.keys() >= {"answer", "gold"}:
         return _from_counts(with_standard_names(frame, {name: name for name in COUNTS}))
+    if headers.keys() >= {"n", "correct"} and frame["correct"].head(1000).astype("str").str.match(r"[2-9]|1\d").any():
+        raise InputError("the column 'correct' holds counts, not verdicts; name it with --column c=correct")
     lists = {
         ours: headers[name]
         for ours, names in LISTS.items()
@@ -72,8 +75,9 @@ def _from_counts(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _from_lists(frame: pd.DataFrame, lists: dict[str, Any]) -> pd.DataFrame:
     rest = frame.drop(columns=list(lists.values()))
-    if "text" in lists and lists.get("answer") and _first_of(rest, COLUMNS["gold"]) is None:
-        rest["gold"] = frame[lists.pop("answer")]  # Beside replies, a lone `answer` is the data set's own.
+    lone_answers = {"text", "answer"} <= lists.keys() and (_lengths(frame[lists["answer"]]) == 1).all()
+    if lone_answers and _first_of(rest, COLUMNS["gold"]) is None:
+        rest["gold"] = frame[lists.pop("answer")]  # Beside replies, a lone answer is the data set's own.
     lead = next(lists[ours] for ours in ("text", "answer", "correct") if ours in lists)
     sizes = _lengths(frame[lead])
     columns.refuse(pd.Series(sizes, frame.index, name=lead), sizes == 0, "samples are too few; leave the row out")

@@ -12,6 +12,11 @@ from bridge.loading.notices import counted, notify
 from llm_eval.tabular import standard_name
 
 SHORTEST_COPY = 100  # characters; shorter replies repeat by chance
+# What people call a column that should have been one of ours.
+_MEANT_AS = {
+    **dict.fromkeys(["model", "model_name", "temperature", "dataset", "benchmark", "task"], "run"),
+    **dict.fromkeys(["t", "max_tokens", "max_new_tokens", "token_budget", "thinking_budget"], "budget"),
+}
 
 
 def name_split_answers(table: pd.DataFrame, problem: NDArray[np.int64]) -> None:
@@ -35,7 +40,9 @@ def name_split_answers(table: pd.DataFrame, problem: NDArray[np.int64]) -> None:
     spellings = len(table["answer"].cat.categories) + 1
     key = problem * spellings + answer + 1
     right_keys = pd.unique(key[right & answered])
-    if (second := pd.Index(right_keys // spellings).duplicated()).any():
+    # Under a tolerance, several right answers are the rule.
+    tolerant = "gold" in table and table["gold"].cat.categories.str.contains(" within ").any()
+    if not tolerant and (second := pd.Index(right_keys // spellings).duplicated()).any():
         group = right_keys[second][0] // spellings
         one, other, *_ = table["answer"].cat.categories[right_keys[right_keys // spellings == group] % spellings - 1]
         notify(
@@ -66,13 +73,15 @@ def name_missing_problems(table: pd.DataFrame, cell: NDArray[np.int64]) -> None:
             )
 
 
-def name_mixed_models(table: pd.DataFrame, problem: NDArray[np.int64]) -> None:
+def name_mixed_settings(table: pd.DataFrame, problem: NDArray[np.int64]) -> None:
     """Samples that would vote together, though a column that passes through tells them apart."""
     for name in table.columns:
-        if standard_name(name) in ("model", "model_name", "temperature") and table[name].dtype != object:
-            kinds = np.asarray(distinct(table[name])[0], dtype=np.int64) + 1
-            if kinds.min() < kinds.max() and len(pd.unique(combined(problem, kinds))) > len(pd.unique(problem)):
-                notify(f"Samples that differ in {name!r} are counted together. To keep them apart: --column run={name}")
+        ours = _MEANT_AS.get(standard_name(name))
+        if ours is None or table[name].dtype == object or (ours == "budget" and table["budget"].notna().any()):
+            continue
+        kinds = np.asarray(distinct(table[name])[0], dtype=np.int64) + 1
+        if kinds.min() < kinds.max() and len(pd.unique(combined(problem, kinds))) > len(pd.unique(problem)):
+            notify(f"Samples that differ in {name!r} are counted together. To keep them apart: --column {ours}={name}")
 
 
 def name_copies(table: pd.DataFrame) -> None:

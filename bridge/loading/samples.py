@@ -42,7 +42,7 @@ def validate(frame: pd.DataFrame) -> pd.DataFrame:
     Warns
     -----
     InputWarning
-        Of one answer with two verdicts, problems missing at a budget, several models in a run, and copied rows.
+        Of one answer with two verdicts, problems missing at a budget, several settings in a run, and copied rows.
 
     Examples
     --------
@@ -60,6 +60,8 @@ def validate(frame: pd.DataFrame) -> pd.DataFrame:
 
     if "gold" in given:
         _refuse_second_gold(given["gold"], clean["gold"].codes, problem)
+    elif "answer" in given:
+        _refuse_gold_as_answer(clean["answer"].codes, given["correct"].to_numpy(), problem)
     if "mode" in given:
         clean["mode"] = _modes(given["mode"], run)
     if "finished" in given:
@@ -79,7 +81,7 @@ def validate(frame: pd.DataFrame) -> pd.DataFrame:
     table = given.reset_index(drop=True).assign(**clean)
     oddities.name_split_answers(table, problem)
     oddities.name_missing_problems(table, cell)
-    oddities.name_mixed_models(table, problem)
+    oddities.name_mixed_settings(table, problem)
     if "sample" not in given:
         oddities.name_copies(table)
     return table
@@ -96,6 +98,8 @@ def _with_required_columns(frame: pd.DataFrame) -> pd.DataFrame:
     given = one_row_a_sample(given)
     if {"correct", "answer", "text"}.isdisjoint(given.columns):
         given = with_standard_names(given, dict.fromkeys(REPLIES, "text"))
+    if "finish_reason" in given and "finished" not in given:  # as OpenAI's API and vLLM give it
+        given = given.assign(finished=given["finish_reason"].astype("str").map({"stop": True, "length": False}))
     present = f"the columns are {list(frame.columns)}. {HINT}"
     if "problem" not in given:
         if is_accuracy_table(given):
@@ -129,6 +133,19 @@ def _refuse_second_gold(column: pd.Series, gold: NDArray[Any], problem: NDArray[
     second = np.zeros(len(gold), dtype=bool)
     second[known] = _differs_within(problem[known], gold[known])
     columns.refuse(column, second, "is a second right answer to its problem; give each problem an id of its own")
+
+
+def _refuse_gold_as_answer(answer: NDArray[Any], correct: NDArray[Any], problem: NDArray[Any]) -> None:
+    """Data sets call the right answer `answer`. Taken for the model's, it would win every vote."""
+    # The first rows nearly always settle it.
+    if any(_differs_within(problem[:rows], answer[:rows]).any() for rows in (10_000, None)) or (answer < 0).any():
+        return
+    mixed = len(pd.unique(problem[_differs_within(problem, correct)]))
+    if mixed > max(1, len(pd.unique(problem)) / 10):
+        raise InputError(
+            "the column 'answer' is the same in all of a problem's samples, right or wrong. If it holds the right "
+            "answers, give --column gold=answer, and for a vote --column answer=YOURS or --column text=YOURS"
+        )
 
 
 def _differs_within(group: NDArray[Any], values: NDArray[Any]) -> NDArray[np.bool_]:

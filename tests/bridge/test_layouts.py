@@ -300,3 +300,64 @@ print(first.exit_code, again.exception, {"sympy", "torch", "scipy", "matplotlib"
     assert printed.startswith("0 ") and "never overwritten" in printed and printed.endswith("set()\n")
     [row] = json.loads((tmp_path / "out.json").read_text())
     assert row == {"problem": "007", "answer": "-7", "gold": "-7", "correct": True, "budget": None, "sample": 0}
+
+
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_json_lines_may_end_in_any_way(tmp_path, ending):
+    path = tmp_path / "t.jsonl"
+    path.write_bytes(ending.join(['{"problem": "é…", "correct": true}', '{"problem": "b", "correct": false}']).encode())
+    assert read(path)[["problem", "correct"]].to_numpy().tolist() == [["é…", True], ["b", False]]
+
+
+def test_a_data_sets_own_answer_does_not_pass_for_the_models(saved):
+    rows = {"problem": list("aabb"), "answer": list("5511"), "guess": list("5612"), "correct": [1, 0, 1, 0]}
+    path = saved(rows, ".csv")
+    with pytest.raises(InputError, match="--column gold=answer"):
+        read(path)
+    assert read(path, columns={"gold": "answer", "answer": "guess"})["answer"].tolist() == rows["guess"]
+
+
+def test_counts_called_correct_are_explained(saved):
+    path = saved({"problem": ["a", "b"], "n": 20, "correct": [0, 12]}, ".csv")
+    with pytest.raises(InputError, match="--column c=correct"):
+        read(path)
+    assert read(path, columns={"c": "correct"})["correct"].sum() == 12
+
+
+@pytest.mark.parametrize(("name", "ours"), [("T", "budget"), ("max_tokens", "budget"), ("dataset", "run")])
+def test_a_setting_under_another_name_is_not_averaged_over_unseen(saved, name, ours):
+    path = saved({"problem": "a", name: [10, 20], "correct": [True, False]}, ".csv")
+    with pytest.warns(InputWarning, match=f"--column {ours}={name}"):
+        read(path)
+    with warnings.catch_warnings(action="error"):
+        assert read(path, columns={ours: name})[ours].nunique() == 2
+
+
+def test_several_right_answers_within_a_tolerance_are_not_odd():
+    with warnings.catch_warnings(action="error"):
+        samples = validate(pd.DataFrame({"problem": "a", "answer": ["3", "3.1", "9"], "gold": "3.25 within 0.5"}))
+    assert samples["correct"].tolist() == [True, True, False]
+
+
+def test_a_finish_reason_says_which_replies_were_cut_off(saved):
+    row = {"problem": "a", "gold": "12", "text": ["First we have 12"] * 2, "finish_reason": ["stop", "length"]}
+    assert read(saved(row, ".csv"))["correct"].tolist() == [True, False]
+    assert read(saved([row]))["correct"].tolist() == [True, False]
+
+
+def test_lists_of_answers_beside_replies_need_no_gold(saved):
+    row = {"question": "q", "completions": ["It is 5.", "It is 6."], "predictions": ["5", "6"], "is_correct": [1, 0]}
+    assert read(saved([row]))["answer"].tolist() == ["5", "6"]
+
+
+def test_a_table_with_nemo_skills_field_names_keeps_its_own_problems_and_budgets(saved, tmp_path):
+    rows = {"id": [1, 1, 2, 2], "generation": "It is 5.", "expected_answer": "5"}
+    with pytest.raises(InputError, match="no 'problem' column"):
+        read(saved(rows))
+    path = saved(rows | {"problem": rows["id"], "budget": [8, 16, 8, 16]}).rename(tmp_path / "output.jsonl")
+    assert read(path, columns={"gold": "expected_answer"})["budget"].tolist() == [8, 16, 8, 16]
+
+
+def test_answers_that_look_like_missing_values_stay_text(saved):
+    path = saved({"problem": "a", "answer": ["N/A", "n/a", "NA", "None"], "gold": "5"}, ".csv")
+    assert read(path)["answer"].tolist() == ["n/a", "n/a", "na", "none"]

@@ -20,7 +20,7 @@ def first_fields(path: Path) -> set[str]:
         fields = {key for _, record in itertools.islice(records(path), 1) for key in record}
     except ValueError:
         return set()
-    return set() if "problem" in fields and fields & {"correct", "gold"} else fields
+    return set() if "problem" in fields and fields & {"correct", "gold", "budget", "run"} else fields
 
 
 def is_binary(scores: Sequence[Any]) -> bool:

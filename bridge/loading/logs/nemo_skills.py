@@ -25,7 +25,9 @@ _JUDGES = ("symbolic_correct", "is_correct", "judgement")
 
 def recognises(path: Path) -> bool:
     fields = first_fields(path)
-    return "symbolic_correct" in fields or len(fields & {"generation", "predicted_answer", "expected_answer"}) > 1
+    # Anyone's table may have these three. Joined by line, each of its samples would be a problem of its own.
+    common = fields & {"generation", "predicted_answer", "expected_answer"}
+    return "symbolic_correct" in fields or (len(common) > 1 and path.stem.startswith("output"))
 
 
 def samples(files: list[Path], judge: str | None) -> pd.DataFrame:
