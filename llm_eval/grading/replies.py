@@ -17,6 +17,7 @@ _THINKING = re.compile(
 _END_TOKEN = re.compile(
     r"<(?:/s|eos|end_of_turn|\|(?:im_end|eot_id|endoftext|end_of_text|return)\||.end▁of▁sentence.)>"
 )
+_SIGNS_OF_A_TAG = ("<t", "<T", "</", "<|", "<r", "<s", "<e", "THINK]", "◁", "▁", "assistantfinal")
 # Each branch starts with a plain character, which lets the search skip all others quickly.
 _ENDING = re.compile(
     r"""
@@ -37,7 +38,7 @@ _WITHOUT_NUMBERS = re.compile(r"[^\d?]{1,200}+\?")
 
 def spoken(text: str) -> str:
     """The text up to an end token, without thinking blocks. A block that only closes was opened by the prompt."""
-    if not any(map(text.__contains__, ("<", "THINK]", "◁", "assistantfinal"))):
+    if not any(map(text.__contains__, _SIGNS_OF_A_TAG)):
         return text
     text = _END_TOKEN.split(text, maxsplit=1)[0]
     kept: list[str] = []
