@@ -29,7 +29,8 @@ _ENDING = re.compile(
           (?: : | (?<=\d\.)[ ] | \r?\n )
         | \[(?:Question|Problem|INST)\] | user\n )
     | Q (?<![^ .}$]Q) (?<![^.}$][ ]Q) (?<!^Q) (?:uestion)?: [ ]
-    | Human: | User: | You[ ]are[ ]an?[ ](?:AI|helpful)[ ]assistant | <\|(?:im_start\|>user|user\|>)""",
+    | Human: (?<=[.}$]Human:) | User: (?<=[.}$]User:)
+    | You[ ]are[ ]an?[ ](?:AI|helpful)[ ]assistant | <\|(?:im_start\|>user|user\|>)""",
     re.VERBOSE,
 )
 _PREAMBLE = re.compile(r"\s*+(?:Let|Sure|Okay|OK|I'll|I will|Here|To solve|We need|Given)\b[^=]{0,300}")
