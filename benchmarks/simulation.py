@@ -5,9 +5,13 @@ The plain way stops at arrays, so only the library pays for its tables, and for 
 It has the same tasks, and each time is followed by the risk or accuracy that was found at the last budget.
 """
 
+import os
+import subprocess
+import sys
 import tracemalloc
 from collections.abc import Callable
 from functools import partial
+from tempfile import TemporaryDirectory
 from time import perf_counter
 
 import numpy as np
@@ -117,6 +121,14 @@ def peak_megabytes(work: Callable[[], float]) -> float:
     return peak / 1e6
 
 
+def start_up(call: str) -> list[float]:
+    """The CPU time of a tiny first call in a new process: when numba has to compile, and when it has the result."""
+    code = f"from synthetic import *; from time import process_time as now; start = now(); {call}; print(now() - start)"
+    with TemporaryDirectory() as cache:
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+        return [float(subprocess.check_output([sys.executable, "-c", code], env=environment)) for _ in range(2)]
+
+
 def main() -> None:
     print(f"{'':24} {'plain NumPy':14} | {'sampled':24} | exact chain")
     for name, case in CONTINUOUS.items():
@@ -135,6 +147,10 @@ def main() -> None:
         ours = our_binary if isinstance(settings, Binary) else our_continuous
         short, long = (peak_megabytes(partial(ours, settings.but(tasks=4, budgets=(t,)))) for t in (100, 10_000))
         print(f"{name:24} {short:7.2f} {long:7.2f}")
+
+    print("\nStart-up in seconds, which the times above leave out: after installing, and in each later process")
+    for call in ("simulate(Binary(tasks=2))", "risks(Continuous(noise='linear', tasks=2, n=1))"):
+        print(f"{call:48}", *(f"{seconds:5.2f}" for seconds in start_up(call)))
 
 
 if __name__ == "__main__":

@@ -5,3 +5,4 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
+Entries = NDArray[np.int16]  # of a coefficient, or states of a chain: there are at most 1,000

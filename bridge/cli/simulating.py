@@ -1,9 +1,10 @@
 """Commands that simulate the paper's two cases."""
 
+import math
 import pkgutil
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from typer import Context, Option, Typer
 
@@ -13,12 +14,28 @@ from bridge.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
+    from pydantic import BaseModel
 
     from synthetic.theorems import Theorems
 
 commands = Typer()
 
-Out = Annotated[Path | None, Option(metavar="FILE", help="Write the table to a new .parquet, .csv, .tsv or .jsonl.")]
+Settings = TypeVar("Settings", bound="BaseModel")
+
+
+def _writable(out: Path | None) -> Path | None:
+    """A file that cannot be written is refused before the work."""
+    from bridge.loading import check_writable
+
+    if out:
+        check_writable(out)
+    return out
+
+
+Out = Annotated[
+    Path | None,
+    Option(metavar="FILE", callback=_writable, help="Write the table to a new .parquet, .csv, .tsv or .jsonl."),
+]
 Examples = Annotated[int | None, Option(help="Examples in the prompt (the paper's n).")]
 Dim = Annotated[int | None, Option(help="The dimension d.")]
 StepSize = Annotated[float | None, Option(help="The size of a gradient step.")]
@@ -50,6 +67,7 @@ def binary(
     seed: Seed = None,
     greedy: Annotated[bool, Option("--greedy", help="Decode greedily, on the same tasks.")] = False,
     as_json: options.Json = False,
+    quiet: options.Quiet = False,
 ) -> None:
     """Sparse binary coefficients, decoded by sampling (Algorithm 2). Defaults are those of the paper's Figure 1.
 
@@ -60,13 +78,14 @@ def binary(
 
     if table in ("samples", "exact", "gaps") and not (out or as_json):
         raise InputError("this table has rows for every task, so name a file with --out, or ask for --json")
-    settings = synthetic.Binary(**_given(context, synthetic.Binary.model_fields, out))
-    if table == "fits":
-        _deliver(bridge.AppendixA.fit(bridge.curves(synthetic.simulate(settings))).table, out, as_json)
-    elif table == "samples":
-        _deliver(synthetic.simulate(settings), out, as_json, rows="samples")
+    settings = settings_from(context.params, synthetic.Binary)
+    if table == "trace":
+        result = synthetic.trace(settings)
+    elif table == "fits":
+        result = bridge.AppendixA.fit(bridge.curves(synthetic.simulate(settings, progress=not quiet))).table
     else:
-        _deliver(getattr(synthetic, table)(settings), out, as_json)
+        result = getattr(synthetic, "simulate" if table == "samples" else table)(settings, progress=not quiet)
+    deliver(result, out, as_json, rows="samples" if table == "samples" else "rows")
 
 
 @commands.command()
@@ -103,21 +122,34 @@ def continuous(
     """
     import synthetic
 
-    given = _given(context, synthetic.Continuous.model_fields, out)
-    settings = synthetic.Continuous(**given | {"noise": _function(noise)})
+    settings = settings_from(context.params | {"noise": _function(noise)}, synthetic.Continuous)
     if table == "risks":
-        _deliver(synthetic.risks(settings, reward=_function(reward), progress=not quiet), out, as_json)
+        deliver(synthetic.risks(settings, reward=_function(reward), progress=not quiet), out, as_json)
     else:
-        _deliver(getattr(synthetic, table)(settings), out, as_json)
+        deliver(getattr(synthetic, table)(settings), out, as_json)
 
 
-def _given(context: Context, fields: dict[str, Any], out: Path | None) -> dict[str, Any]:
-    """The options that are settings. A file that cannot be written is refused here, before the work."""
-    from bridge.loading import check_writable
+def settings_from(given: dict[str, Any], model: type[Settings]) -> Settings:
+    """The model, from the options that have its fields' names."""
+    return model(**options.settings(**{name: given[name] for name in model.model_fields}))
 
+
+def deliver(
+    result: "pd.DataFrame | Theorems", out: Path | None, as_json: bool, *, caption: str = "", rows: str = "rows"
+) -> None:
+    from bridge.loading import write
+    from synthetic.theorems import Theorems
+
+    table, notes = (result.table, list(result.notes)) if isinstance(result, Theorems) else (result, [])
     if out:
-        check_writable(out)
-    return options.settings(**{name: context.params[name] for name in fields})
+        write(table, out)
+        note(f"{len(table):,} {rows} are in {out}")
+    if as_json or not out:
+        show(table, as_json=as_json, caption=caption)
+        if (table.select_dtypes(float) == math.inf).any(axis=None):
+            notes.append("A missing value is infinite.")
+    for message in notes:
+        note(f"Note: {message}")
 
 
 def _function(name: str) -> Any:
@@ -126,20 +158,14 @@ def _function(name: str) -> Any:
         return name
     sys.path.append(str(Path.cwd()))
     try:
-        return pkgutil.resolve_name(name)
-    except (ImportError, AttributeError, SyntaxError, ValueError) as error:
+        function = pkgutil.resolve_name(name)
+    except Exception as error:  # The user's code may raise anything.
         raise InputError(f"cannot load {name}: {error}") from error
 
+    def explained(*arguments: object) -> object:
+        try:
+            return function(*arguments)
+        except Exception as error:
+            raise InputError(f"{name} failed with {type(error).__name__}: {error}") from error
 
-def _deliver(result: "pd.DataFrame | Theorems", out: Path | None, as_json: bool, rows: str = "rows") -> None:
-    from bridge.loading import write
-    from synthetic.theorems import Theorems
-
-    table, notes = (result.table, result.notes) if isinstance(result, Theorems) else (result, ())
-    if out:
-        write(table, out)
-        note(f"{len(table):,} {rows} are in {out}")
-    if as_json or not out:
-        show(table, as_json=as_json)
-    for message in notes:
-        note(f"Note: {message}")
+    return explained

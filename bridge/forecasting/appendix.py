@@ -50,8 +50,11 @@ class AppendixA:
         single = _curve(budgets[ns == 1], values[ns == 1])
         if single is None:
             raise InputError(f"Appendix A needs the accuracy of one sample at {POINTS_NEEDED} or more budgets.")
-        if np.ptp(values[ns == 1]) < 1e-12:
-            raise InputError("One sample is equally accurate at every budget, so there is no gap to fit against.")
+        if single(budgets.max()) - single(budgets.min()) < 1e-12:
+            raise InputError(
+                "Appendix A takes one sample's accuracy for the gap, so that must rise with the budget. Here it does "
+                "not. The paper fits the settings of Figure 2(g, h), which have a step size of 1."
+            )
         squared_gaps = single(budgets) ** 2
         by_budget = {float(at): _curve(ns[budgets == at], values[budgets == at]) for at in np.unique(budgets)}
         by_n = {int(n): _curve(squared_gaps[ns == n], values[ns == n]) for n in np.unique(ns[ns > 1])}

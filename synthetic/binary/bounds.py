@@ -39,7 +39,7 @@ class _Claim(NamedTuple):
 
 
 @one_thread()
-def bounds(settings: Binary) -> Theorems:
+def bounds(settings: Binary, *, progress: bool = False) -> Theorems:
     """Proposition 5.1 and Theorems 5.2 and 5.3, where their conditions hold. Needs at most 1,000 possible answers.
 
     Returns
@@ -58,8 +58,9 @@ def bounds(settings: Binary) -> Theorems:
     """
     markov.require_few_states(settings)
     sampled = settings.but(greedy=False)
-    gap = gaps(sampled)["gap"].to_numpy().reshape(settings.tasks, -1)
-    measured = _Measured(gap, tally(sampled)[2], tally(settings.but(greedy=True))[2])
+    gap = gaps(sampled, progress=progress)["gap"].to_numpy().reshape(settings.tasks, -1)
+    vote, greedy = (tally(each, progress=progress)[2] for each in (sampled, settings.but(greedy=True)))
+    measured = _Measured(gap, vote, greedy)
     claims = {"Proposition 5.1": [_Claim("vote", measured.vote, "at least", _hoeffding(sampled, gap), gap > 0)]}
     notes = []
     # Neither theorem states the step, but both proofs take it as 1.

@@ -1,106 +1,100 @@
 """Three ways to draw chains with the same distribution, of which the cheapest is used.
 
-`walk` computes each step's odds, `hop` looks them up, and `jump` goes from budget to budget in one draw.
+`walk` takes every step in NumPy, and serves greedy decoding. `hop` takes them in a compiled loop that remembers the
+odds from the states it has seen. `jump` goes from budget to budget in one draw.
+Each returns the sorted entries of every chain: (sparsity, task, budget, sample).
 """
 
 import math
 from collections.abc import Callable, Iterator
-from functools import cache, reduce
-from itertools import permutations
+from itertools import pairwise
 
 import numpy as np
-from numpy.typing import NDArray
 
-from synthetic.arrays import Floats, Indices
+from synthetic.arrays import Entries, Indices
 from synthetic.binary import markov
 from synthetic.binary.decoding import decode
-from synthetic.binary.lookup import pick, running_odds, search
 from synthetic.binary.settings import Binary
-from synthetic.binary.tasks import CHUNK, STORED, Descent, Tasks, batches
+from synthetic.binary.tasks import STORED, Descent, Tasks, batches
+
+Way = Callable[[Tasks, Binary, np.random.Generator], Entries]
+
+# Chains that take their steps together.
+_TOGETHER = 256
+# A batch is also kept to this many passes over its numbers, so that the bar moves and Ctrl-C is heard.
+_PASSES = 1000
 
 
-def draw_chains(settings: Binary) -> tuple[Indices, NDArray[np.int16]]:
-    """The true entries, (sparsity, task), and the entries of every chain, (sparsity, task, budget, sample)."""
-    rng = np.random.default_rng([settings.seed, 1])
-    _, draw, cells = min(_ways(settings), key=lambda way: way[0])
-    truths, answers = [], []
-    for tasks in batches(settings, cells):
-        truths.append(tasks.truth)
-        cuts = draw(tasks, settings, rng).reshape(len(settings.budgets), settings.sparsity, len(tasks), settings.n)
-        answers.append(cuts.transpose(1, 2, 0, 3).astype(np.int16, order="C"))
+def draw_chains(settings: Binary, *, progress: bool = False) -> tuple[Indices, Entries]:
+    """The true entries, (sparsity, task), and those of every chain."""
+    rng = np.random.Generator(np.random.SFC64([settings.seed, 1]))
+    work, draw, cells = min(_ways(settings), key=lambda way: way[0])
+    some = batches(settings, max(cells, int(work) // _PASSES), progress=progress)
+    truths, answers = zip(*((tasks.truth, draw(tasks, settings, rng)) for tasks in some), strict=True)
     return np.concatenate(truths, axis=1), np.concatenate(answers, axis=1)
 
 
-def walk(tasks: Tasks, settings: Binary, rng: np.random.Generator) -> Indices:
-    """Take every step. Returns the sorted entries of each chain, (budget, sparsity, task x sample)."""
-    descent = Descent(tasks, settings.step_size)
-    every = np.arange(len(tasks)).repeat(settings.n)
-    parts = []
-    for task in np.array_split(every, 1 + len(every) * settings.dim // (2 * CHUNK)):
-        ones, cuts = np.empty((0, len(task)), dtype=np.intp), []
-        for steps in np.diff((0, *settings.budgets)):
-            for _ in range(steps):
-                ones = decode(descent(task, ones), settings.sparsity, rng, greedy=settings.greedy)
-            cuts.append(np.sort(ones, axis=0))
-        parts.append(cuts)
-    return np.concatenate(parts, axis=2)
-
-
-def hop(tasks: Tasks, settings: Binary, rng: np.random.Generator) -> Indices:
-    """Like `walk`, with the odds from every state summed once, beforehand."""
-    states, places = markov.subsets(settings.dim, settings.sparsity), _places(settings.dim, settings.sparsity)
-    running = running_odds(Descent(tasks, settings.step_size).from_each(states))
-    first = np.arange(len(tasks)).repeat(settings.n) * (states.shape[1] + 1)
-    state, cuts = np.full(len(first), states.shape[1]), []
+def walk(tasks: Tasks, settings: Binary, rng: np.random.Generator) -> Entries:
+    descent, task = Descent(tasks, settings.step_size), np.arange(len(tasks)).repeat(settings.n)
+    ones, cuts = np.empty((0, len(task)), dtype=np.intp), []
     for steps in np.diff((0, *settings.budgets)):
         for _ in range(steps):
-            entries = pick(running, first + state, settings.sparsity, rng)
-            state = places.take(reduce(lambda number, digit: number * settings.dim + digit, entries))
-        cuts.append(states.take(state, axis=1))
-    return np.array(cuts)
+            ones = decode(descent(task, ones), settings.sparsity, rng, greedy=settings.greedy)
+        cuts.append(np.sort(ones, axis=0).reshape(-1, len(tasks), settings.n))
+    return np.stack(cuts, axis=2, dtype=np.int16)
 
 
-def jump(tasks: Tasks, settings: Binary, rng: np.random.Generator) -> Indices:
-    """Like `walk`, with one draw for each budget from a power of the transition matrix."""
+def hop(tasks: Tasks, settings: Binary, rng: np.random.Generator) -> Entries:
+    from synthetic.binary.kernels import step_through
+
+    descent, budgets, parts = Descent(tasks, settings.step_size), np.array(settings.budgets), []
+    first, slots = descent.from_zero.T.copy(), _slots(settings)
+    # The rank of the entries a < b < ... among all states is C(a, 1) + C(b, 2) + ...
+    codes = np.tile(np.arange(settings.dim + 1, dtype=np.uint64), (settings.sparsity, 1))
+    for above, row in pairwise(codes):
+        row[:] = above.cumsum() - above
+    for done in range(0, settings.n, _TOGETHER):
+        cuts = np.empty((settings.sparsity, len(tasks), len(budgets), min(_TOGETHER, settings.n - done)), np.int16)
+        step_through(first, descent.columns, budgets, codes, slots, cuts, rng)
+        parts.append(cuts)
+    return np.concatenate(parts, axis=3)
+
+
+def jump(tasks: Tasks, settings: Binary, rng: np.random.Generator) -> Entries:
+    from synthetic.binary.kernels import leap
+
     first, matrices = markov.transitions(tasks, settings)
-    states = markov.subsets(settings.dim, settings.sparsity)
-    task = np.arange(len(tasks)).repeat(settings.n)
-    cuts = [_draw(markov.advance(first, matrices, settings.budgets[0] - 1), task, rng)]
-    for steps in np.diff(settings.budgets):
-        cuts.append(_draw(np.linalg.matrix_power(matrices, steps), task * states.shape[1] + cuts[-1], rng))
-    return states.take(cuts, axis=1).swapaxes(0, 1)
+    state, cuts = np.zeros((len(tasks), settings.n), dtype=np.int16), list[Entries]()
+    for steps in np.diff((1, *settings.budgets)).tolist():
+        chances = np.linalg.matrix_power(matrices, steps) if cuts else markov.advance(first, matrices, steps)
+        # Drawing is a good part of the work, and each 64 random bits serve two chains.
+        bits = rng.bit_generator.random_raw((len(tasks), (settings.n + 1) // 2)).view(np.uint32)
+        state = leap(np.ascontiguousarray(chances), state, bits)
+        cuts.append(state)
+    states = np.stack(cuts, axis=1)
+    if settings.sparsity == 1:
+        return states[None]
+    return markov.subsets(settings.dim, settings.sparsity).astype(np.int16).take(states, axis=1)
 
 
-def _draw(distributions: Floats, rows: Indices, rng: np.random.Generator) -> Indices:
-    """One state from each of the given rows."""
-    count = distributions.shape[-1]
-    running, start = distributions.cumsum(axis=-1), rows * count
-    running = running / running[..., -1:]
-    return search(running.ravel(), start, rng.random(len(rows)), count=count, stride=1) - start
+def _slots(settings: Binary) -> int:
+    """Rows of odds for `hop` to keep: a power of 2, and one for each state if there is room."""
+    return 1 << min(math.comb(settings.dim, settings.sparsity), STORED // (4 * settings.dim)).bit_length()
 
 
-@cache
-def _places(dim: int, sparsity: int) -> Indices:
-    """The position in `markov.subsets` of the set that each number's digits spell, in base dim."""
-    states, places = markov.subsets(dim, sparsity), np.zeros((dim,) * sparsity, dtype=np.intp)
-    for order in permutations(states):
-        places[order] = np.arange(states.shape[1])
-    return places.ravel()
-
-
-def _ways(settings: Binary) -> Iterator[tuple[float, Callable[..., Indices], int]]:
+def _ways(settings: Binary) -> Iterator[tuple[float, Way, int]]:
     """Each possible way, after its work for one task, and before the numbers that it needs for one.
 
     Work is counted in passes over one number. A matrix product does about 20 multiplications in that time.
     """
-    dim, sparsity = settings.dim, settings.sparsity
-    steps = settings.n * settings.budgets[-1]
-    picking = steps * sparsity * (3 * math.log2(dim) + 8)
-    yield steps * dim * (sparsity + 3) + picking, walk, dim * settings.n
-    if not settings.greedy and dim ** (sparsity + 1) <= STORED:
-        table = math.comb(dim, sparsity) * dim
-        yield 5 * table + picking, hop, max(table // 3, 32 * settings.n)
-    if (states := markov.widest(settings)) <= markov.MAX_STATES:
+    dim, sparsity, budgets = settings.dim, settings.sparsity, len(settings.budgets)
+    steps, states = settings.n * settings.budgets[-1], math.comb(dim, sparsity)
+    if settings.greedy:
+        yield steps * dim * 6 * sparsity, walk, dim
+    else:
+        fresh = states * math.ceil(settings.n / _TOGETHER) if states < _slots(settings) else steps
+        yield fresh * dim * (sparsity + 3) + steps * sparsity * (math.log2(dim) + sparsity + 6), hop, settings.n
+    if (widest := markov.widest(settings)) <= markov.MAX_STATES:
         products, cells = 1.5 * np.log2(np.diff((0, *settings.budgets))).sum(), markov.cells(settings)
-        work = 10 * cells + 4 * len(settings.budgets) * states**2 + products * states**3 / 20
-        yield work, jump, max(cells, 16 * settings.n)
+        work = 10 * cells + budgets * (2 * widest**2 + settings.n * (4 + widest / 4)) + products * widest**3 / 20
+        yield work, jump, max(cells, 4 * settings.n)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from synthetic.arrays import Floats, Indices
-from synthetic.binary.lookup import pick, running_odds
 from synthetic.errors import SimulationError
 
 
@@ -30,11 +29,13 @@ def odds(output: Floats, taken: Indices, *, greedy: bool) -> Floats:
 
 def decode(output: Floats, sparsity: int, rng: np.random.Generator, *, greedy: bool) -> Indices:
     """Pick `sparsity` different entries for each chain: (sparsity, chain)."""
-    if not greedy:
-        return np.array(list(pick(running_odds(output), np.arange(output.shape[1]), sparsity, rng)))
     taken = np.empty((sparsity, output.shape[1]), dtype=np.intp)
     for place in range(sparsity):
-        taken[place] = odds(output, taken[:place], greedy=True).argmax(axis=0)
+        weights = odds(output, taken[:place], greedy=greedy)
+        if not greedy:
+            running = weights.cumsum(axis=0)
+            weights = running > rng.random(output.shape[1]) * running[-1]
+        taken[place] = weights.argmax(axis=0)
     return taken
 
 

@@ -11,7 +11,7 @@ from synthetic.threads import one_thread
 
 
 @one_thread()
-def gaps(settings: Binary) -> pd.DataFrame:
+def gaps(settings: Binary, *, progress: bool = False) -> pd.DataFrame:
     """Delta_t for each task and budget. An unlimited vote is right exactly where it is positive.
 
     It comes from the Markov chain where there are at most 1,000 answers, and otherwise from `settings.n` chains.
@@ -29,14 +29,14 @@ def gaps(settings: Binary) -> pd.DataFrame:
     True
     """
     solvable = markov.widest(settings) <= markov.MAX_STATES
-    chance, rival = _solved(settings) if solvable else tally(settings)[:2]
+    chance, rival = (_solved if solvable else tally)(settings, progress=progress)[:2]
     columns = {"chance": chance.ravel(), "rival": rival.ravel(), "gap": (chance - rival).ravel(), "exact": solvable}
     return pd.DataFrame(grid(settings, 1) | columns)
 
 
-def tally(settings: Binary) -> Floats:
+def tally(settings: Binary, *, progress: bool = False) -> Floats:
     """From sampled chains: the truth's share, its leading rival's, and the credit of their vote. (3, task, budget)."""
-    samples = simulate(settings)
+    samples = simulate(settings, progress=progress)
     cells = settings.tasks * len(settings.budgets)
     chains = len(samples) // cells
     votes = samples.assign(cell=np.arange(cells).repeat(chains)).groupby(["cell", "answer"], observed=True)["correct"]
@@ -47,9 +47,9 @@ def tally(settings: Binary) -> Floats:
     return np.array([chance / chains, rival / chains, credit]).reshape(3, settings.tasks, -1)
 
 
-def _solved(settings: Binary) -> Floats:
+def _solved(settings: Binary, *, progress: bool = False) -> Floats:
     parts = []
-    for truth, chances in markov.distributions(settings):
+    for truth, chances in markov.distributions(settings, progress=progress):
         is_truth = (truth[:, None] == np.arange(chances.shape[-1]))[:, None]
         parts.append([(chances * is_truth).sum(axis=2), (chances * ~is_truth).max(axis=2)])
     return np.concatenate(parts, axis=1)

@@ -41,9 +41,9 @@ def subsets(dim: int, size: int) -> Indices:
     return np.array(list(combinations(range(dim), size)), dtype=np.intp).T
 
 
-def distributions(settings: Binary) -> Iterator[tuple[Indices, Floats]]:
+def distributions(settings: Binary, *, progress: bool = False) -> Iterator[tuple[Indices, Floats]]:
     """For each batch of tasks, the true state, (task,), and the chance of every state, (task, budget, state)."""
-    for tasks in batches(settings, cells(settings)):
+    for tasks in batches(settings, cells(settings), progress=progress):
         distribution, matrices = transitions(tasks, settings)
         cuts = []
         for steps in np.diff((1, *settings.budgets)).tolist():

@@ -17,7 +17,7 @@ Codes = NDArray[np.integer[Any]]
 
 
 @one_thread()
-def simulate(settings: Binary) -> pd.DataFrame:
+def simulate(settings: Binary, *, progress: bool = False) -> pd.DataFrame:
     """Sample `settings.n` reasoning chains for each task, and read each chain at every budget.
 
     Returns
@@ -33,25 +33,29 @@ def simulate(settings: Binary) -> pd.DataFrame:
     """
     if settings.greedy:
         settings = settings.model_copy(update={"n": 1})
-    truth, ones = draw_chains(settings)
+    truth, ones = draw_chains(settings, progress=progress)
     codes, names = _numbered(np.concatenate([truth, ones.reshape(settings.sparsity, -1)], axis=1, dtype=ones.dtype))
+    codes = codes.astype(np.min_scalar_type(-len(names)), copy=False)
     answer, gold = codes[settings.tasks :], _repeat(codes[: settings.tasks], len(settings.budgets) * settings.n)
-    same = np.zeros(len(answer), dtype=np.int8)
+    same, places = np.zeros(len(answer), dtype=np.int8), grid(settings, settings.n)
+    budget = pd.Series(places["budget"], copy=False)  # which two columns share, until either is written to
+    answers = _labels(answer, names)
     columns = {
+        "problem": places["problem"],
+        "budget": budget,
         "sample": np.tile(np.arange(settings.n), len(answer) // settings.n),
-        "answer": _labels(answer, names),
+        "answer": answers,
         "correct": answer == gold,
-        "gold": _labels(gold, names),
+        "gold": pd.Categorical.from_codes(gold, dtype=answers.dtype, validate=False),
+        "tokens": budget,
         "mode": _labels(same, ["steps"]),
         "run": _labels(same, ["greedy" if settings.greedy else "sampled"]),
     }
-    table = pd.DataFrame(grid(settings, settings.n) | columns, copy=False)
-    table.insert(6, "tokens", table["budget"])  # shared until either is written to
-    return table
+    return pd.DataFrame(columns, copy=False)
 
 
 @one_thread()
-def exact(settings: Binary) -> pd.DataFrame:
+def exact(settings: Binary, *, progress: bool = False) -> pd.DataFrame:
     """The exact distribution of one chain's answer, for the very tasks that `simulate` draws with these settings.
 
     Returns
@@ -74,7 +78,7 @@ def exact(settings: Binary) -> pd.DataFrame:
     count = states.shape[1]
     if (rows := settings.tasks * len(settings.budgets) * count) > MAX_ROWS:
         raise SimulationError(f"tasks x budgets x answers is {rows:,} rows; the limit is {MAX_ROWS:,}.")
-    truth, chances = zip(*markov.distributions(settings), strict=True)
+    truth, chances = zip(*markov.distributions(settings, progress=progress), strict=True)
     codes, names = _numbered(states)
     columns = {
         "answer": _labels(np.tile(codes, rows // count), names),
@@ -86,9 +90,10 @@ def exact(settings: Binary) -> pd.DataFrame:
 
 def grid(settings: Binary, rows_each: int) -> dict[str, Any]:
     """The columns problem and budget, with `rows_each` rows for each pair."""
-    problems = pd.Categorical([f"task-{task}" for task in range(settings.tasks)])
+    order = sorted(range(settings.tasks), key=str)  # that of their names, as in a table that is read from a file
+    codes = np.argsort(order).astype(np.min_scalar_type(-settings.tasks))
     return {
-        "problem": _labels(_repeat(problems.codes, len(settings.budgets) * rows_each), problems.categories),
+        "problem": _labels(_repeat(codes, len(settings.budgets) * rows_each), [f"task-{task}" for task in order]),
         "budget": np.tile(np.repeat(settings.budgets, rows_each), settings.tasks),
     }
 
@@ -98,7 +103,7 @@ def _repeat(codes: Codes, times: int) -> Codes:
     return np.broadcast_to(codes[:, None], (len(codes), times)).flatten()
 
 
-def _labels(codes: Codes, names: "list[str] | pd.Index[str]") -> "pd.Categorical[str]":
+def _labels(codes: Codes, names: list[str]) -> "pd.Categorical[str]":
     return pd.Categorical.from_codes(codes, pd.Index(names), validate=False)
 
 

@@ -1,12 +1,14 @@
 """Random regression tasks, and the gradient step that the attention layer takes on them."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from synthetic.arrays import Floats, Indices
 from synthetic.binary.settings import Binary
+from synthetic.progress import tracked
 
 # Numbers in an array that every step touches, so that it stays in the cache; and in one that is only looked up.
 CHUNK = 1 << 18
@@ -38,39 +40,39 @@ def draw_tasks(settings: Binary, batch: int) -> Iterator[Tasks]:
         yield Tasks(x, y, truth.T)
 
 
-def batches(settings: Binary, cells: int) -> Iterator[Tasks]:
+def batches(settings: Binary, cells: int, *, progress: bool = False) -> Iterable[Tasks]:
     """The tasks, in batches small enough for work that needs `cells` numbers for each."""
     stored = settings.dim * max(settings.examples, settings.dim)
-    return draw_tasks(settings, max(1, min(CHUNK // cells, STORED // stored)))
+    size = max(1, min(CHUNK // cells, STORED // stored))
+    return tracked(draw_tasks(settings, size), "Tasks", visible=progress, total=math.ceil(settings.tasks / size))
 
 
 class Descent:
     """The step w - (eta/n) X'(Xw - y) for 0/1 vectors w, where it is a sum of a few stored columns.
 
+    `from_zero` is (dim, task), and `columns`, I - (eta/n) X'X, is (dim, task, dim) and symmetric.
     Chains run along the last axis here and in the decoder, since numpy is fastest along a long contiguous axis.
     """
 
     def __init__(self, tasks: Tasks, step_size: float) -> None:
         _, examples, self.dim = tasks.x.shape
         scaled = tasks.x.mT * (step_size / examples)
-        self._from_zero: Floats = (scaled @ tasks.y[..., None])[..., 0].T.copy()
-        columns = np.empty((self.dim, len(tasks), self.dim))
-        np.matmul(-scaled, tasks.x, out=columns.swapaxes(0, 1))
-        np.einsum("iti->it", columns)[:] += 1
-        self._columns: Floats = columns.reshape(self.dim, -1)
+        self.from_zero: Floats = (scaled @ tasks.y[..., None])[..., 0].T.copy()
+        self.columns: Floats = np.empty((self.dim, len(tasks), self.dim))
+        np.matmul(-scaled, tasks.x, out=self.columns.swapaxes(0, 1))
+        np.einsum("iti->it", self.columns)[:] += 1
 
     def __call__(self, task: Indices, ones: Indices) -> Floats:
         """The output, (dim, chain), for chains of the given tasks whose w is 1 at `ones`, (any number, chain)."""
-        output = self._from_zero.take(task, axis=1)
+        output = self.from_zero.take(task, axis=1)
         for index in ones:
-            output += self._columns.take(task * self.dim + index, axis=1)
+            output += self.columns[:, task, index]
         return output
 
     def from_each(self, states: Indices) -> Floats:
         """The output, (dim, task x state), from each of `states`, (sparsity, state), and last from w = 0."""
-        columns = self._columns.reshape(self.dim, -1, self.dim)
-        output = np.zeros((*columns.shape[:2], states.shape[1] + 1))
+        output = np.zeros((*self.columns.shape[:2], states.shape[1] + 1))
         for index in states:
-            output[..., :-1] += columns if len(states) == 1 else columns.take(index, axis=2)
-        output += self._from_zero[..., None]
+            output[..., :-1] += self.columns if len(states) == 1 else self.columns.take(index, axis=2)
+        output += self.from_zero[..., None]
         return output.reshape(self.dim, -1)

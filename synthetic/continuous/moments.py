@@ -41,23 +41,18 @@ def _linear(modes: Modes, settings: Continuous) -> Iterator[Floats]:
         C <- (1 - v)^2 aCa + v^2 (G + tr(G) I),  where G = aCa + gg'.
 
     Its diagonal is closed, and is all that is left on average, since the drives of two modes are uncorrelated.
-    The entries between seen modes are followed apart, in units of v^2.
+    The entries between seen modes are followed apart: those below the diagonal, in units of v^2.
     """
+    from synthetic.continuous.kernels import step_moments, stretches
+
     variance, seen, kept = settings.variance, modes.seen, 1 - modes.rate
-    lasting = (1 - variance) ** 2 + variance**2
     power = np.array([modes.drive**2, (settings.signal * modes.rate) ** 2 + _from_label_noise(modes, settings)])
     gain, diagonal, between = np.zeros_like(kept), np.zeros_like(power), np.zeros((len(kept), seen, seen))
-    between_lasting = lasting * kept[:, :seen, None] * kept[:, None, :seen]
-    between_weights = modes.covariance[:, :seen, :seen] * (1 - np.eye(seen))
-    for steps in np.diff((0, *settings.budgets)):
-        for _ in range(steps):
-            gain = (1 - variance) * kept * gain + 1
-            carried, fresh, mean = kept**2 * diagonal, gain**2 * power, (gain * modes.drive)[:, :seen]
-            diagonal = lasting * carried + variance**2 * (fresh + (carried + fresh).sum(axis=2, keepdims=True))
-            between *= between_lasting
-            between += np.einsum("ti,tj->tij", mean, mean)
+    for steps in np.diff((0, *settings.budgets)).tolist():
+        for some in stretches(steps, between.size + diagonal.size):
+            step_moments(gain, diagonal, between, kept, modes.drive, power, variance, some)
         total = np.vecdot(np.linalg.diagonal(modes.covariance), diagonal)
-        total[0] += variance**2 * (between_weights * between).sum(axis=(1, 2))
+        total[0] += 2 * variance**2 * (modes.covariance[:, :seen, :seen] * between).sum(axis=(1, 2))
         yield total / 2
 
 

@@ -41,8 +41,10 @@ class Noisy:
     variance: float
 
     def __post_init__(self) -> None:
-        if not (callable(self.noise) or self.noise in TRANSFORMS) or not self.variance >= 0:
-            raise SimulationError("noise must be 'constant', 'linear' or a function, and its variance at least 0.")
+        if not (callable(self.noise) or self.noise in TRANSFORMS) or not 0 <= self.variance < np.inf:
+            raise SimulationError(
+                "noise must be 'constant', 'linear' or a function, and its variance a number from 0 up."
+            )
 
     def __call__(self, coefficient: Floats, rng: np.random.Generator) -> Floats:
         transform = self.noise if callable(self.noise) else TRANSFORMS[self.noise]

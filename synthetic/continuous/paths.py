@@ -31,25 +31,19 @@ def _constant(modes: Modes, settings: Continuous, rng: np.random.Generator) -> I
 def _linear(modes: Modes, settings: Continuous, rng: np.random.Generator) -> Iterator[Floats]:
     """Drawing noise is most of the work, and the modes that no example spans need little of it.
 
-    Nothing tells those modes apart, so only the path's length among them is followed, in one extra row.
+    Nothing tells those modes apart, so only the path's length among them is followed, as one extra mode.
     The noise there is one normal along the path and a chi-squared across it, and the direction is uniform.
     """
+    from synthetic.continuous.kernels import step_paths, stretches
+
     seen, unseen = modes.seen, settings.dim - modes.seen
-    shape = (len(modes.rate), seen + bool(unseen), settings.n)
-    kept, drive = (part[:, : shape[1], None].repeat(settings.n, axis=2) for part in (1 - modes.rate, modes.drive))
-    path, noise = np.zeros((2, *shape))
-    for steps in np.diff((0, *settings.budgets)):
-        for _ in range(steps):
-            path *= kept
-            path += drive
-            push = settings.variance * np.einsum("tmp,tmp->tp", rng.standard_normal(out=noise), path)
-            noise *= push[:, None]
-            path -= noise
-            if unseen > 1:
-                path[:, seen] = np.sqrt(path[:, seen] ** 2 + push**2 * rng.chisquare(unseen - 1, push.shape))
-        direction = rng.standard_normal((len(path), unseen, settings.n))
-        direction /= np.linalg.norm(direction, axis=1, keepdims=True)
-        yield np.concatenate([path[:, :seen], path[:, -1:] * direction], axis=1)
+    paths = np.zeros((len(modes.rate), settings.n, seen + bool(unseen)))
+    for steps in np.diff((0, *settings.budgets)).tolist():
+        for some in stretches(steps, paths.size):
+            step_paths(paths, modes.rate, modes.drive, settings.variance, unseen, some, rng)
+        direction = rng.standard_normal((*paths.shape[:2], unseen))
+        direction /= np.linalg.norm(direction, axis=2, keepdims=True)
+        yield np.concatenate([paths[..., :seen], paths[..., -1:] * direction], axis=2).mT
 
 
 def _any_noise(modes: Modes, settings: Continuous, rng: np.random.Generator) -> Iterator[Floats]:

@@ -14,6 +14,7 @@ from synthetic.continuous.settings import Continuous
 from synthetic.continuous.tasks import Modes, Task, draw_tasks
 from synthetic.errors import SimulationError
 from synthetic.intervals import mean_interval
+from synthetic.progress import tracked
 from synthetic.threads import one_thread
 
 # Numbers in an array that every step touches, so that it stays in the cache.
@@ -53,9 +54,6 @@ def risks(settings: Continuous, *, reward: str | Reward = "oracle", progress: bo
     >>> table.groupby("method", sort=False).size().to_dict()
     {'descent': 2, 'ensemble': 8, 'best': 8}
     """
-    from rich.console import Console
-    from rich.progress import track
-
     if not (callable(reward) or reward in REWARDS):
         raise SimulationError(f"reward must be {', '.join(REWARDS)} or a function, not {reward!r}.")
     scorer = reward if callable(reward) else REWARDS[reward]
@@ -63,9 +61,7 @@ def risks(settings: Continuous, *, reward: str | Reward = "oracle", progress: bo
     # SFC64 draws normals a fifth faster than the default generator, and they are most of the work.
     rng, tasks = np.random.Generator(np.random.SFC64([settings.seed, 1])), draw_tasks(settings)
     size = max(1, CHUNK // (settings.dim * max(settings.n, settings.examples)))
-    starts = track(
-        range(0, settings.tasks, size), "Tasks", console=Console(stderr=True), transient=True, disable=not progress
-    )
+    starts = tracked(range(0, settings.tasks, size), "Tasks", visible=progress)
     batches = [_measure(list(islice(tasks, size)), settings, scorer, ns, rng) for _ in starts]
     descent, noisy, (ensemble, best) = (np.concatenate(parts, axis=1) for parts in zip(*batches, strict=True))
 

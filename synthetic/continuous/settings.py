@@ -47,7 +47,7 @@ class Continuous(Settings):
     spectrum: Spectrum = "identity"
     signal: float = Field(default=1, ge=0, le=1e6)
     label_noise: float = Field(default=1, ge=0, le=1e6)
-    step_size: float = Field(default=1e-3, gt=0, le=1e6)
+    step_size: float = Field(default=1e-3, ge=1e-12, le=1e6)
     noise: Noise = "constant"
     noise_variance: float | None = Field(default=None, ge=0, le=1e6)
     budgets: Budgets = (950,)

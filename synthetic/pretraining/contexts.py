@@ -13,6 +13,7 @@ from synthetic.pretraining.results import count, counts, estimated, exact
 from synthetic.pretraining.settings import MAX_EXAMPLES, Regression, Training
 from synthetic.pretraining.tasks import held_out
 from synthetic.pretraining.trained import Predictor, train_models
+from synthetic.progress import tracked
 from synthetic.threads import one_thread
 
 RIDGE, LEAST_SQUARES, LINEAR = "ridge", "least squares", "linear attention"
@@ -63,7 +64,7 @@ def context_risks(
     lengths = counts("lengths", doublings(settings) if lengths is None else lengths, most=MAX_EXAMPLES)
     models = {**train_models(train, settings, training, lengths[-1], progress=progress), **models}
     rows: dict[str, list[dict[str, object]]] = {}
-    for length in lengths:
+    for length in tracked(lengths, "Lengths", visible=progress):
         for method, risk in _risks(settings, length, models, tasks).items():
             rows.setdefault(method, []).append({"method": method, "budget": settings.examples, "n": length, **risk})
     return pd.DataFrame([row for of_method in rows.values() for row in of_method])

@@ -1,11 +1,10 @@
 """The one loop that cannot be vectorised: each step of SGD needs the one before."""
 
-import numba
-
 from synthetic.arrays import Floats
+from synthetic.compiling import compiled
 
 
-@numba.njit(cache=True)
+@compiled
 def descend(transposed: Floats, moments: Floats, queries: Floats, labels: Floats, sizes: Floats) -> None:
     """Take a step on half the squared error of each task in turn, on Gamma' in place."""
     dim = len(transposed)

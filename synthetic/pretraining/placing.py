@@ -46,6 +46,11 @@ def levels(
         A row a method: risk (at M = N), doubled (that risk over the one at half the length), its largest ratios to
         ridge's risk (at_length, up_to_length, past_length), and level: the last of an unbroken run, or 0.
 
+    Raises
+    ------
+    SimulationError
+        If N examples are too few for even ridge to learn much, since the levels would then say nothing.
+
     Examples
     --------
     >>> levels(Regression()).set_index("method")["level"].to_dict()
@@ -56,8 +61,9 @@ def levels(
         raise SimulationError(f"The factor must be a number from 1 up, not {factor}.")
     if not 2 <= length <= MAX_EXAMPLES // 4:
         raise SimulationError(f"Levels need from 2 to {MAX_EXAMPLES // 4:,} examples, to test N / 2 and 4N.")
-    if settings.label_noise == 0:
+    if settings.label_noise < 1e-6 * settings.signal:
         raise SimulationError("Levels need label noise: without it ridge's risk falls to 0, and no ratio is finite.")
+    _require_learning(settings, tasks)
 
     def measure(at: Regression, lengths: list[int]) -> pd.DataFrame:
         own = models(at) if models else None
@@ -81,3 +87,15 @@ def levels(
     )
     passed = table[["doubled", "at_length", "up_to_length", "past_length"]] <= [FALLING, factor, factor, factor]
     return table.assign(level=passed.cumprod(axis="columns").sum(axis="columns")).reset_index()
+
+
+def _require_learning(settings: Regression, tasks: int) -> None:
+    """Otherwise ridge, which is optimal by construction, fails level 1, or always answering 0 is as good as optimal."""
+    table = context_risks(settings, lengths=[settings.examples // 2, settings.examples], tasks=tasks, progress=False)
+    at_half, at_length = table.loc[table["method"] == RIDGE, "risk"]
+    if at_length > min(FALLING * at_half, settings.signal_variance / 2):
+        raise SimulationError(
+            f"{settings.examples:,} examples are too few to tell the levels apart. Even ridge keeps "
+            f"{at_length / settings.signal_variance:.0%} of the risk of answering 0, and {at_length / at_half:.0%} of "
+            f"its risk at half the length; these must be at most 50% and {FALLING:.0%}. Use more examples."
+        )

@@ -12,6 +12,7 @@ from synthetic.pretraining.linear import excess_risk, feature_spectrum, optimal_
 from synthetic.pretraining.results import count, counts, estimated
 from synthetic.pretraining.settings import Regression
 from synthetic.pretraining.tasks import Purpose, draw_summaries, stream
+from synthetic.progress import tracked
 from synthetic.threads import one_thread
 
 MAX_TASKS = 10**9
@@ -68,6 +69,7 @@ def pretraining_risks(
     tasks: int | Iterable[int] = (10, 100, 1000, 10_000, 100_000),
     step_size: float | None = None,
     repeats: int = 16,
+    progress: bool = True,
 ) -> pd.DataFrame:
     """The excess risk of pretraining, R(Gamma_T) - min R, against the number of tasks T, beside its bound.
 
@@ -89,7 +91,8 @@ def pretraining_risks(
     first, repeats = _first_size(settings, step_size), count("repeats", repeats, least=2, most=100_000)
     rows = []
     for total in counts("tasks", tasks, most=MAX_TASKS):
-        steps = (pretrain(settings, tasks=total, step_size=first, repeat=repeat) for repeat in range(repeats))
+        runs = tracked(range(repeats), f"SGD on {total:,} tasks", visible=progress)
+        steps = (pretrain(settings, tasks=total, step_size=first, repeat=repeat) for repeat in runs)
         risks = np.array([excess_risk(settings, step, settings.examples) for step in steps])
         place = {"method": "SGD", "budget": total, "n": settings.examples}
         rows.append(place | estimated(risks) | _bound(settings, total, first))

@@ -7,14 +7,13 @@ from typing import TypeVar
 
 import numpy as np
 import torch
-from rich.console import Console
-from rich.progress import track
 from torch import Tensor, nn
 
 from synthetic.arrays import Floats
 from synthetic.errors import SimulationError
 from synthetic.pretraining.settings import Regression, Training
 from synthetic.pretraining.tasks import Purpose, stream
+from synthetic.progress import tracked
 
 WARM_UP = 0.05
 # A finite model has diverged too, if its loss on this many tasks is this many times that of doing nothing.
@@ -49,7 +48,7 @@ def fit(
         model = build(settings).to(device)
     optimizer = torch.optim.Adam(model.parameters(), betas=(0.9, 0.99), fused=True)
     diverged = SimulationError(f"Training diverged at the learning rate {training.learning_rate:g}. Lower it.")
-    steps = track(range(training.steps), f"Training: {label}", console=Console(stderr=True), disable=not progress)
+    steps = tracked(range(training.steps), f"Training: {label}", visible=progress)
     with one_torch_thread(), torch.enable_grad():
         for step in steps:
             optimizer.param_groups[0]["lr"] = training.learning_rate * _schedule((step + 0.5) / training.steps)

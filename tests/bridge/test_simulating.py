@@ -62,10 +62,14 @@ def test_own_noise_and_reward_come_from_a_file_in_the_folder(tmp_path, monkeypat
         ("continuous --step-size 1", "Descent diverges"),
         ("continuous --noise linear --noise-variance 4", "grows without bound"),
         ("continuous --noise json:absent", "cannot load json:absent"),
+        ("continuous --noise math:sqrt", "math:sqrt failed with TypeError"),
+        ("continuous --reward os:sep", "os:sep failed with TypeError"),
+        ("continuous --out absent.docx", "absent.docx"),
         ("continuous --spectrum steep", "spectrum must be"),
         ("binary", "name a file with --out"),
         ("binary --table bounds --sparsity 5", "too many"),
         ("binary --table fits --budgets 5", "3 or more budgets"),
+        ("binary --table fits", "must rise with the budget"),
         ("binary --table trace --budgets 9000", "5,000 at most"),
     ],
 )
@@ -73,6 +77,24 @@ def test_a_refusal_is_a_message(line, message):
     result = ttc(f"simulate {line}")
     assert (result.exit_code, result.stdout) == (1, "")
     assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "label"),
+    [
+        ("binary --tasks 9", "Tasks"),
+        ("binary --tasks 9 --table exact", "Tasks"),
+        ("binary --tasks 9 --table bounds", "Tasks"),
+        ("continuous --tasks 2", "Tasks"),
+        ("pretraining --tasks 10", "SGD on 10 tasks"),
+        ("context --tasks 2", "Lengths"),
+    ],
+)
+def test_a_terminal_gets_a_bar_unless_quiet(line, label, monkeypatch):
+    monkeypatch.setenv("FORCE_COLOR", "1")
+    monkeypatch.setenv("TERM", "xterm")
+    loud, quiet = ttc(f"simulate {line} --json"), ttc(f"simulate {line} --json --quiet")
+    assert (label in loud.stderr, label in quiet.stderr, loud.stdout) == (True, False, quiet.stdout)
 
 
 @pytest.mark.parametrize("unit", [1, 1e5])
@@ -99,7 +121,7 @@ def test_appendix_a_describes_figure_2g_and_2h(settings):
 
 def test_every_panel_of_the_paper_has_its_data(monkeypatch):
     def shrunk(run):
-        return lambda settings: run(settings.but(tasks=6, budgets=tuple(min(t, 100) for t in settings.budgets)))
+        return lambda settings: run(settings.but(tasks=30, budgets=tuple(min(t, 100) for t in settings.budgets)))
 
     for module, name in [(accuracies, "simulate"), (accuracies, "bounds"), (risks, "risks")]:
         monkeypatch.setattr(module, name, shrunk(getattr(module, name)))

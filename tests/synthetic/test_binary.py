@@ -83,13 +83,20 @@ def test_exact_is_the_attention_layer_with_every_order_of_picking(sparsity):
 
 @pytest.mark.parametrize("sparsity", [1, 2, 3, 4])
 def test_samples_follow_the_exact_distribution(each_way, sparsity):
-    settings = small(sparsity=sparsity, n=4000)
+    settings = small(sparsity=sparsity, n=4001)
     keys = ["problem", "budget", "answer", "correct"]
     counts = simulate(settings).value_counts(keys).rename("count")
     table = exact(settings).join(counts, on=keys).fillna({"count": 0})
     low, high = binom.interval(1 - 1e-6, settings.n, table["probability"].clip(0, 1))
     assert table["count"].sum() == settings.n * settings.tasks * len(settings.budgets)
     assert table["count"].between(low, high).all()
+
+
+@pytest.mark.parametrize("slots", [1, 4])
+@pytest.mark.parametrize("each_way", ["hop"], indirect=True)
+def test_states_that_want_the_same_slot_keep_their_own_odds(each_way, slots, monkeypatch):
+    monkeypatch.setattr(chains, "_slots", lambda settings: slots)
+    test_samples_follow_the_exact_distribution(each_way, 3)
 
 
 def test_budgets_are_cuts_of_one_chain(each_way):
@@ -181,6 +188,7 @@ def test_more_answers_than_an_integer_can_number():
         ({"budgets": ()}, "budgets"),
         ({"budgets": (0,)}, "budgets"),
         ({"step_size": float("nan")}, "step_size"),
+        ({"step_size": 1e-320}, "step_size"),
         ({"label_noise": -1}, "label_noise"),
         ({"seed": -1}, "seed"),
         ({"tasks": 10**6}, "the limit is 20,000,000"),

@@ -234,7 +234,7 @@ def test_what_diverges_or_misbehaves_is_explained(changes, reward, message):
         {"spectrum": "exponential:1e100"},
         {"signal": 0, "label_noise": 0},
         {"noise_variance": 0},
-        {"noise_variance": 1e-300, "step_size": 1e-100},
+        {"noise_variance": 1e-300, "step_size": 1e-12},
         {"n": 1},
     ],
 )

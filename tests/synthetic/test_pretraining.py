@@ -243,6 +243,9 @@ def test_a_seed_fixes_results_whatever_the_threads_and_batches():
         (lambda: context_risks(SKEWED, models={"mine": lambda x, y, query: y}), "one finite number"),
         (lambda: context_risks(SKEWED, models={"ridge": least_squares}), "is taken"),
         (lambda: levels(SKEWED.but(label_noise=0)), "need label noise"),
+        (lambda: levels(SKEWED.but(label_noise=1e-200)), "need label noise"),
+        (lambda: levels(Regression(dim=100), tasks=50), "Even ridge keeps 85% of the risk"),
+        (lambda: levels(Regression(examples=4)), "too few to tell the levels apart"),
         (lambda: solve(SKEWED, [[[1]]], [[1]], [[1]]), "must be"),
     ],
 )

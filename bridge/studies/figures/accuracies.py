@@ -13,7 +13,7 @@ from bridge.studies.figures.sheet import SAMPLES, STEPS
 from synthetic import Binary, bounds, simulate
 
 ACCURACY = "Accuracy"
-_SIDES = {"at least": "Lower bound", "at most": "Upper bound"}
+_SIDES = {"at least": "lower bound", "at most": "upper bound"}
 _KEPT = ["budget", "n", "value", "low", "high"]
 
 
@@ -40,7 +40,7 @@ class Measured:
         passes = curves(simulate(self.settings.but(budgets=(last,))), metric="pass")[_KEPT]
         series = [
             Series(self.vote[self.vote["budget"] == last], "curve", COLOURS[0], "Majority vote", spread=True),
-            Series(passes, "curve", COLOURS[1], "Best-of-N", spread=True),
+            Series(passes, "curve", COLOURS[1], "Best-of-N (oracle)", spread=True),
             Series(self.greedy.tail(1), "dashes", DARK, "Greedy"),
         ]
         return Chart(title, "n", SAMPLES, series, y_label=ACCURACY)
@@ -69,7 +69,7 @@ def with_bounds(title: str, settings: Binary, result: str, *quantities: str) -> 
         rows = table[(table["result"] == result) & (table["quantity"] == quantity)]
         name, bound = quantity.capitalize(), rows.drop(columns=["low", "high"]).assign(value=rows["bound"])
         series.append(Series(rows, "points", colour, name, spread=True))
-        series.append(Series(bound, "dashes", colour, _SIDES[rows["side"].iloc[0]], kind=name))
+        series.append(Series(bound, "dashes", colour, f"{name}: {_SIDES[rows['side'].iloc[0]]}"))
     return Chart(title, "budget", STEPS, series, y_label="Mean over the tasks covered")
 
 

@@ -37,7 +37,7 @@ def figure2(seed: int) -> list[Sheet]:
         risks.against_label_noise(
             "(b) Linear noise helps once labels are noisy", plain.but(noise="linear", n=16, tasks=20)
         ),
-        risks.against_n("(c) Best-of-N improves with N", plain, "best", (4e-6, 3e-5, 1e-4)),
+        risks.against_n("(c) Oracle best-of-N improves with N", plain, "best", (4e-6, 3e-5, 1e-4)),
         risks.against_budget("(d) Linear noise stops overfitting (λᵢ = i⁻²)", DECAYING.but(seed=seed)),
         e.against_budget("(e) Enough examples: n = 40, k = 2, d = 30"),
         f.against_budget("(f) One example: n = 1, k = 1, d = 10"),

@@ -19,7 +19,7 @@ def methods(title: str, settings: Continuous) -> Chart:
     table = risks(settings)
     series = [
         *_series(table.query("method == 'ensemble'"), COLOURS[0], "Ensemble"),
-        *_series(table.query("method == 'best'"), COLOURS[1], "Best-of-N"),
+        *_series(table.query("method == 'best'"), COLOURS[1], "Best-of-N (oracle)"),
         _descent(table),
     ]
     return Chart(title, "n", SAMPLES, series, y_label=RISK, scale="linear")
@@ -40,7 +40,14 @@ def against_label_noise(title: str, settings: Continuous) -> Chart:
         table = pd.concat(risks(settings.but(**case)).assign(**case) for case in cases)
         label = f"σ² = {variance:g}, N = {settings.n}"
         series += _series(table.query(f"method == 'ensemble' and n == {settings.n}"), colour, label)
-    return Chart(title, "label_noise", "Label noise", [*series, _descent(table)], y_label=RISK, scale="linear")
+    return Chart(
+        title,
+        "label_noise",
+        "Standard deviation of the label noise",
+        [*series, _descent(table)],
+        y_label=RISK,
+        scale="linear",
+    )
 
 
 def against_budget(title: str, settings: Continuous) -> Chart:

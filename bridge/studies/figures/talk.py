@@ -1,6 +1,7 @@
 """The talk's risk curves: against the context length, and against the number of pretraining tasks."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -18,16 +19,13 @@ def sheets(*, seed: int = 0, trained: bool = False, progress: bool = True) -> li
     small = Regression(seed=seed)
     large = Regression(dim=20, signal=1, examples=40, seed=seed)
     decaying = large.but(spectrum="power:2")
-    lengths = range(1, 61)
+    measure = partial(context_risks, lengths=range(1, 61), tasks=200, progress=progress)
     contexts = [
+        _context("d = 20, H = I, no noise: ridge is least squares", measure(large.but(label_noise=0))),
+        _context("d = 20, H = I, ψ = 1, noise 1", measure(large)),
+        _context("d = 20, λᵢ = i⁻², ψ = 1, noise 1", measure(decaying), (0.05, 20)),
         _context(
-            "d = 20, H = I, no noise: ridge is least squares",
-            context_risks(large.but(label_noise=0), lengths=lengths, tasks=200),
-        ),
-        _context("d = 20, H = I, noise 1", context_risks(large, lengths=lengths, tasks=200)),
-        _context("d = 20, eigenvalues 1/i², noise 1", context_risks(decaying, lengths=lengths, tasks=200), (0.05, 20)),
-        _context(
-            "d = 4, H = I, noise 1",
+            "d = 4, H = I, ψ = 0.5, noise 1",
             context_risks(
                 small,
                 lengths=[*range(1, 9), 10, 12, 16, 24, 32, 48, 64],
@@ -37,7 +35,7 @@ def sheets(*, seed: int = 0, trained: bool = False, progress: bool = True) -> li
             (0.05, 5),
         ),
     ]
-    pretraining = [_pretraining("d = 20, H = I", large), _pretraining("d = 20, eigenvalues 1/i²", decaying)]
+    pretraining = [_pretraining("H = I", large, progress), _pretraining("λᵢ = i⁻²", decaying, progress)]
     if trained:
         pretraining.append(_decoding(decoding_risks(small, progress=progress)))
     return [_sheet("talk-context", contexts), _sheet("talk-pretraining", pretraining)]
@@ -45,8 +43,9 @@ def sheets(*, seed: int = 0, trained: bool = False, progress: bool = True) -> li
 
 def _context(title: str, table: pd.DataFrame, log_limits: tuple[float, float] | None = None) -> Panel:
     rows = table.assign(value=table["risk"]).replace(np.inf, np.nan)  # which leaves a gap in the line
+    labels = {"least squares": "least squares (∞ in the gap)"} if np.isinf(table["risk"]).any() else {}
     series = [
-        Series(of_method, "line", colour, str(method), spread=method != "least squares")
+        Series(of_method, "line", colour, labels.get(str(method), str(method)), spread=method != "least squares")
         for (method, of_method), colour in zip(rows.groupby("method", sort=False), COLOURS, strict=False)
     ]
     axis = f"Examples in the prompt, after pretraining at {table['budget'].iloc[0]}"
@@ -54,8 +53,9 @@ def _context(title: str, table: pd.DataFrame, log_limits: tuple[float, float] | 
     return table, replace(chart, limits=log_limits, scale="log") if log_limits else chart
 
 
-def _pretraining(title: str, settings: Regression) -> Panel:
-    table = pretraining_risks(settings, tasks=PRETRAINING_TASKS, repeats=8)
+def _pretraining(spectrum: str, settings: Regression, progress: bool) -> Panel:
+    table = pretraining_risks(settings, tasks=PRETRAINING_TASKS, repeats=8, progress=progress)
+    title = f"d = {settings.dim}, N = {settings.examples}, {spectrum}"
     series = [
         Series(table.assign(value=table["risk"]), "curve", COLOURS[0], "SGD", spread=True),
         Series(table.assign(value=table["bound"]), "line", COLOURS[1], "bound"),

@@ -11,6 +11,7 @@ from bridge.reporting.sheets import save
 from bridge.studies.figures import paper, talk
 from bridge.studies.figures.sheet import Sheet
 from llm_eval.paths import expanded
+from synthetic.progress import tracked
 
 # The digest of every file ever drawn into the folder. A file that has since been edited is no longer ours.
 RECORD = ".ttc-figures"
@@ -47,11 +48,7 @@ def figures(out: str | Path, *, trained: bool = False, seed: int = 0, progress: 
 
 
 def _sheets(seed: int, trained: bool, progress: bool) -> Iterator[Sheet]:
-    from rich.console import Console
-    from rich.progress import track
-
-    makers = [paper.figure1, paper.figure2, paper.theorems]
-    for make in track(makers, "Figures", console=Console(stderr=True), transient=True, disable=not progress):
+    for make in tracked([paper.figure1, paper.figure2, paper.theorems], "Figures", visible=progress):
         yield from make(seed)
     yield from talk.sheets(seed=seed, trained=trained, progress=progress)
 
