@@ -39,10 +39,12 @@ class TokenCap:
 
     @property
     def stopped_at(self) -> int | None:
-        """The place of the first chain that was not started, if all before it have finished."""
-        return self._next[0] if self._next and not self._claims else None
+        """The place of the first chain that was not started."""
+        return self._next[0] if self._next else None
 
-    def run(self, draw: Draw, count: int, save: Save) -> None:
+    def run(self, draw: Draw, count: int, save: Save) -> bool:
+        """Draw what the cap allows, and tell whether every chain that started could finish."""
+
         def spend(record: Piece | Cut, tokens: int) -> None:
             save(record, tokens)
             self._settle(record, tokens)
@@ -51,7 +53,8 @@ class TokenCap:
             while self.affords_more:  # Chains seldom cost their most, and each pass spends what the last left over.
                 draw(self._affordable(), count, spend)
         except _OverdrawnError:
-            return
+            return False
+        return True
 
     def _affordable(self) -> Iterator[Wanted]:
         while self._next and self.affords_more:

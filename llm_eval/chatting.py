@@ -78,4 +78,6 @@ class ChatWork:
             tokens=reply.tokens,
             prompt_tokens=reply.prompt_tokens,
             score=reply.score,
+            apart=True,
+            uncounted=reply.uncounted,
         )

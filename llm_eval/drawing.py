@@ -145,12 +145,13 @@ def _draw(
     def watched(one: Wanted) -> _AnyJob:
         try:
             yield from job(one, save)
-        except RefusedError:
-            if not one.chain.ids and not one.chain.budgets:
+        except RefusedError as error:
+            if error.status >= 400 and not one.chain.ids and not one.chain.budgets:
                 refused.add(one.name.problem)
             raise
 
+    jobs = map(watched, wanted)
     try:
-        run(map(watched, wanted), count)
+        run(jobs, count)
     except IncompleteRunError as error:
-        raise IncompleteRunError(str(error), refused=frozenset(refused)) from error
+        raise IncompleteRunError(str(error), refused=refused, tried=next(jobs, None) is None) from error

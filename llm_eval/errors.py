@@ -1,6 +1,6 @@
 """Errors that sampling raises on purpose."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 
 class SamplingError(Exception):
@@ -10,9 +10,14 @@ class SamplingError(Exception):
 class IncompleteRunError(SamplingError):
     """Some samples could not be drawn. The others are on disk, and the same call asks only for those missing."""
 
-    def __init__(self, message: str, *, refused: Iterable[str] = ()) -> None:
+    def __init__(self, message: str, *, refused: Iterable[str] = (), tried: bool = False) -> None:
         super().__init__(message)
         self.refused = frozenset(refused)  # Problems whose prompt the server will not take, whatever the reply.
+        self.tried = tried  # Every chain was started, and none is still running.
+
+
+def listed(items: Sequence[object], most: int = 20) -> str:
+    return ", ".join(map(str, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def printable(text: str) -> str:

@@ -44,6 +44,8 @@ class Cut(Struct, tag="cut", tag_field="kind", kw_only=True, omit_defaults=True,
     tokens: int
     prompt_tokens: int
     score: float | None = None  # The mean log-probability of its `tokens`.
+    apart: bool = False  # It is a reply of its own, and no part of its chain.
+    uncounted: bool = False  # The server gave no counts, and `tokens` is the most that it can have cost.
 
 
 @dataclass

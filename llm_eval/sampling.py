@@ -153,11 +153,10 @@ def _fill(settings: Sampling, folder: Path, shard: str | None, cap: int | None, 
                 with transformers_output(progress=progress):
                     _draw(call, log, bar, cap)
             except IncompleteRunError as error:
-                if error.refused:
-                    call.ended_short(refused=tuple(sorted(error.refused)))
                 raise IncompleteRunError(
                     f"{error}\n{bar.total - bar.done:,} of {bar.total:,} samples are missing from {folder}. "
                     "Rerun the same command to resume.",
+                    tried=error.tried,
                     refused=error.refused,
                 ) from error
     if cap is None or bar.done == bar.total:
@@ -174,22 +173,28 @@ def _draw(call: Call, log: LogWriter, bar: ProgressBar, token_cap: int | None) -
         bar.count(samples=isinstance(record, Cut), tokens=tokens)
 
     drawer, count = _drawer(call), sum(1 for _ in islice(call.lacking(), call.manifest.settings.concurrency))
-    if token_cap is None:
-        with drawer.open(call.part.folder) as draw, bar:
-            draw((wanted for _, wanted in _wanted(call)), count, save)
+    cap = None if token_cap is None else TokenCap(call.allowance(token_cap), _wanted(call), drawer.cost)
+    if cap and not cap.affords_more:
         return
-    cap = TokenCap(call.allowance(token_cap), _wanted(call), drawer.cost)
-    if cap.affords_more:
+    try:
         with drawer.open(call.part.folder) as draw, bar:
-            cap.run(draw, count, save)
-        if cap.stopped_at is not None:
-            call.ended_short(first=cap.stopped_at)
+            if cap is None:
+                draw((wanted for _, wanted in _wanted(call)), count, save)
+            elif cap.run(draw, count, save) and cap.stopped_at is not None:
+                call.ended_short(first=cap.stopped_at)
+    except IncompleteRunError as error:
+        if error.tried:
+            call.ended_short(first=cap.stopped_at if cap else None, refused=error.refused)
+        raise
 
 
 def _drawer(call: Call) -> Drawer:
     asked = set(call.grid.problems)
     problems = [problem for problem in call.manifest.problems if problem.id in asked]
-    return Drawer(call.manifest.settings, call.manifest.template, problems)
+    settings = call.manifest.settings
+    if call.manifest.inherited:  # Format 1 gave no room after a think block, and one run's samples must be alike.
+        settings = settings.model_copy(update={"reply_tokens": 0})
+    return Drawer(settings, call.manifest.template, problems)
 
 
 def _wanted(call: Call) -> Iterator[tuple[int, Wanted]]:

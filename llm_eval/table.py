@@ -3,17 +3,19 @@
 import logging
 from collections.abc import Callable, Collection, Iterator
 from functools import cache
+from itertools import islice
 from pathlib import Path
 
 import pandas as pd
 
-from llm_eval.errors import SamplingError
+from llm_eval.errors import SamplingError, listed
 from llm_eval.grading import grade_all
 from llm_eval.grading.extraction import extract
+from llm_eval.store import omissions
 from llm_eval.store.folder import open_run
+from llm_eval.store.format1 import samples_in
 from llm_eval.store.grids import WHOLE, Shard
 from llm_eval.store.ledger import Ledger
-from llm_eval.store.merging import absent_shards, latest_shards, listed
 from llm_eval.store.settling import settled
 
 BATCH_BYTES = 2**23
@@ -23,6 +25,7 @@ _COLUMNS = {
     "sample": "int64",
     "tokens": "int64",
     "prompt_tokens": "int64",
+    "uncounted": "bool",
     "ending": "str",
     "score": "float64",
     "text": "object",
@@ -41,31 +44,17 @@ class RunReader:
     def __init__(self, folder: str | Path, *, held_back: bool = False, shard: Shard = WHOLE) -> None:
         """With a `shard`, the others of its split are left out, since they may be large and still growing."""
         self.run = run = open_run(folder, shard)
-        self._whole = shard == WHOLE
         self._ledger = Ledger(run.logs)
         present, self._ranks = self._ledger.samples, {p.id: rank for rank, p in enumerate(run.manifest.problems)}
         if strangers := present.problems() - self._ranks.keys():
             raise SamplingError(f"{run.folder} has samples of {min(strangers)!r}, which is not among its problems.")
-        kept = present if held_back else settled(run.manifest.grids, present)
-        self.stored, self.held_back = len(present), len(present) - len(kept)
-        self._kept = kept if self.held_back else None
-
-    @property
-    def notes(self) -> tuple[str, ...]:
-        """What the samples leave out, and why."""
-        notes, shards = [], latest_shards(self.run.manifest.grids)
-        if self.held_back:
-            notes.append(
-                f"{self.held_back:,} of the {self.stored:,} samples in {self.run.folder} are held back. The run is "
-                "unfinished and short replies come first, so these would favour them. Rerun the sampling command to "
-                "finish it, or get them as they are with `ttc export --held-back` or held_back=True."
-            )
-        split = (shards[0].model_copy(update={"shard": shard}) for shard in absent_shards(shards))
-        if self._whole and (absent := [grid.shard for grid in split if self._ledger.samples.count_missing(grid)]):
-            notes.append(f"These shards are not in {self.run.folder}: {listed(absent)}.")
-        if refused := sorted({problem for grid in shards for problem in grid.refused}):
-            notes.append(f"The server refused these problems, which are left out: {listed(list(map(repr, refused)))}.")
-        return tuple(notes)
+        usable = settled(run.manifest.grids, present, islice(samples_in(run.logs[0]), run.manifest.inherited))
+        self._kept = None if held_back or len(usable.kept) == len(present) else usable.kept
+        self.notes = (
+            *(() if held_back else omissions.on_held_back(run, present, usable)),
+            *omissions.on_gaps(run, present, usable),
+            *(omissions.on_shards(run, present) if shard == WHOLE else ()),
+        )
 
     def replies(self, problems: Collection[str] | None = None) -> Iterator[pd.DataFrame]:
         """Yield ungraded samples in the order of their arrival: at least one batch, which may be empty."""
@@ -74,7 +63,7 @@ class RunReader:
         for cut, text in self._ledger.texts():
             problem, index, _ = cut.chain
             if (kept is None or kept.has(problem, cut.budget, index)) and (problems is None or problem in problems):
-                counts = cut.budget, index, cut.tokens, cut.prompt_tokens
+                counts = cut.budget, index, cut.tokens, cut.prompt_tokens, cut.uncounted
                 rows.append((ranks[problem], *counts, cut.ending, cut.score, text + cut.forced, cut.forced))
                 size += len(text) + 500
                 if size > BATCH_BYTES:
@@ -115,6 +104,8 @@ class RunReader:
             temperature=manifest.settings.temperature,
         )
         names = [*_TABLE, *(["score"] if rows["score"].notna().any() else []), *(["text"] if text else [])]
+        if self._ledger.apart and manifest.settings.mode == "capped":
+            names.remove("mode")  # In a table, "capped" says that budgets share chains, and no mode that they do not.
         return rows[names].astype({"text": "str"} if text else {}), (*self.notes, *_grading_notes(rows))
 
 
@@ -139,6 +130,7 @@ def read_run(folder: str | Path, *, text: bool = False, held_back: bool = False)
         A row for each sample: problem, budget, sample, answer, correct, gold, tokens, prompt_tokens, finished,
         ending, mode, run, temperature and, if it was recorded, score. ``ending`` is "eos" or "stop" for a reply that
         finished by itself, "length" for one that was cut off, and "forced" for one that was cut and made to answer.
+        Capped replies from a chat API share no chains, and so have no mode.
 
     Examples
     --------
@@ -174,6 +166,8 @@ def _frame(rows: list[tuple[object, ...]]) -> pd.DataFrame:
     columns = zip(*rows, strict=True) if rows else [()] * len(_COLUMNS)
     typed = zip(_COLUMNS.items(), columns, strict=True)
     frame = pd.DataFrame({name: pd.Series(values, dtype=kind) for (name, kind), values in typed})
+    if (uncounted := frame.pop("uncounted")).any():
+        frame = frame.assign(**{name: frame[name].mask(uncounted) for name in ("tokens", "prompt_tokens")})
     return frame.assign(finished=frame["ending"].isin(("eos", "stop")))
 
 

@@ -31,6 +31,7 @@ class Reply(NamedTuple):
     thinking_tokens: int
     prompt_tokens: int
     score: float | None = None
+    uncounted: bool = False  # The server gave no usage, so `tokens` is the limit.
 
 
 ChatJob = Generator[Question, Reply, None]
@@ -59,7 +60,7 @@ class _Choice(Choice):
 
 
 class _Usage(BaseModel):
-    prompt_tokens: int = Field(ge=0)
+    prompt_tokens: int = Field(default=0, ge=0)
     completion_tokens: int = Field(default=0, ge=0)
     total_tokens: int | None = None
     reasoning: int | None = Field(None, validation_alias=AliasPath("completion_tokens_details", "reasoning_tokens"))
@@ -67,7 +68,7 @@ class _Usage(BaseModel):
 
 class _Reply(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
-    usage: _Usage
+    usage: _Usage | None = None
 
 
 class ChatEngine:
@@ -81,7 +82,10 @@ class ChatEngine:
         """Find a form of request that the server takes, or raise `UnsupportedError`. Returns the start of a reply."""
         question, name = Question(text, TRIAL_TOKENS, self._settings.seed, stop), self._api.server.name
         reply = self._fields.agree(lambda: self._answer(question))
-        if reply.tokens - reply.thinking_tokens > 2 * TRIAL_TOKENS:
+        if reply.uncounted and reply.thinking_tokens and self._settings.mode == "capped":
+            raise UnsupportedError(f'{name} counts no tokens, so thinking cannot be capped. Use the mode "prompted".')
+        fewest = len(reply.text.split()) if reply.uncounted else reply.tokens - reply.thinking_tokens
+        if fewest > 2 * TRIAL_TOKENS:
             raise UnsupportedError(f"{name} ignores the limit on a reply's length, so no budget can be kept.")
         if self._settings.score and reply.score is None:
             raise UnsupportedError(f"{name} gives no log-probabilities, which a score needs.")
@@ -99,7 +103,7 @@ class ChatEngine:
             if _LIMIT_REACHED not in error.body:
                 raise
             return Reply(THINK, True, question.limit, question.limit, 0)
-        choice, usage = reply.choices[0], reply.usage
+        choice, usage = reply.choices[0], reply.usage or _Usage()
         cut, (thought, text) = choice.was_cut(server), choice.message.parts()
         # Some hosts count hidden thinking in the total alone.
         tokens = max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens)
@@ -110,7 +114,10 @@ class ChatEngine:
             text = THINK + thought + (END_THINK + text if text or not cut else "")
         logprobs = choice.logprobs.values if self._settings.score and choice.logprobs else []
         score = round(fmean(logprobs), 6) if logprobs else None
-        return Reply(text, cut, tokens, counted or round(tokens * _thinking_share(text)), usage.prompt_tokens, score)
+        if uncounted := not tokens:
+            tokens = question.limit
+        thinking = counted or round(tokens * _thinking_share(text))
+        return Reply(text, cut, tokens, thinking, usage.prompt_tokens, score, uncounted)
 
 
 def _joined(content: str | list[_Block]) -> str:

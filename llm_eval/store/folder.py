@@ -13,7 +13,7 @@ from pathlib import Path
 from llm_eval.errors import SamplingError
 from llm_eval.paths import expanded
 from llm_eval.settings import Sampling
-from llm_eval.store.format1 import infer_grids
+from llm_eval.store.format1 import upgraded
 from llm_eval.store.grids import WHOLE, Shard
 from llm_eval.store.log import LOG
 from llm_eval.store.manifest import MANIFEST, Manifest, joined, read_manifest
@@ -37,9 +37,7 @@ class Part:
 
     def manifest(self) -> Manifest:
         manifest = read_manifest(self.folder)
-        if not manifest.grids:
-            manifest.grids = infer_grids(manifest, self.log)
-        return manifest
+        return manifest if manifest.grids else upgraded(manifest, self.log)
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from llm_eval.settings import Tokens
 
 MAX_SHARDS = 1000
 MAX_N = 100_000
+# The samples that a problem gets before the next one has its turn.
 # Few enough that every problem is soon reached, and enough that a prompt's prefill is shared.
 TURN = 4
 
@@ -49,14 +50,12 @@ class Grid(BaseModel):
     n: int = Field(ge=1, le=MAX_N)
     prompted: bool  # Each budget has chains of its own.
     shard: Shard = WHOLE
-    turn: int = Field(default=TURN, ge=1)  # The samples that a problem gets before the next one has its turn.
     first: int | None = Field(default=None, ge=0)  # A token cap allowed only so many chains.
+    tried: bool = False  # The call came to its end, so each gap is a request that failed.
     refused: tuple[str, ...] = ()  # Problems that the server would not take.
 
     def indices(self, problem: str) -> range:
         """A problem's sample indices. They depend on its id alone, so no top-up moves a chain to another shard."""
-        if problem in self.refused:
-            return range(0)
         return range((self.shard.number - zlib.crc32(problem.encode())) % self.shard.of, self.n, self.shard.of)
 
     @property
@@ -66,7 +65,7 @@ class Grid(BaseModel):
 
     def turn_of(self, name: ChainId) -> tuple[int, str]:
         """A chain's round and problem."""
-        return name.sample // (self.turn * self.shard.of), name.problem
+        return name.sample // (TURN * self.shard.of), name.problem
 
     def chains(self) -> Iterator[tuple[ChainId, tuple[int, ...]]]:
         """Yield each chain with its budgets, in the order of work: round after round, each problem in its turn."""
@@ -74,9 +73,23 @@ class Grid(BaseModel):
         indices = {problem: self.indices(problem) for problem in self.problems}
         every = (
             (ChainId(problem, index, stated), budgets)
-            for start in range(0, -(-self.n // self.shard.of), self.turn)
+            for start in range(0, -(-self.n // self.shard.of), TURN)
             for problem in self.problems
             for stated, budgets in kinds
-            for index in indices[problem][start : start + self.turn]
+            for index in indices[problem][start : start + TURN]
         )
         return islice(every, self.first)
+
+    def samples(self) -> Iterator[tuple[str, int, int]]:
+        """Yield each sample's problem, budget and index."""
+        return ((name.problem, budget, name.sample) for name, budgets in self.chains() for budget in budgets)
+
+
+def latest_shards(grids: Sequence[Grid]) -> list[Grid]:
+    """What each shard of the latest split last asked for."""
+    return list({grid.shard: grid for grid in grids if grid.shard.of == grids[-1].shard.of}.values())
+
+
+def absent_shards(shards: Sequence[Grid]) -> list[Shard]:
+    count = shards[0].shard.of
+    return sorted({Shard(number, count) for number in range(1, count + 1)} - {grid.shard for grid in shards})

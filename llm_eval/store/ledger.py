@@ -68,6 +68,7 @@ class Ledger:
         self.intact = [0] * len(logs)  # Each log's length, without a torn end.
         self.tokens = [0] * len(logs)  # The generated tokens that each log holds.
         self.continued: set[tuple[int, int]] = set()  # Pairs of logs, of which the second adds to the first's chains.
+        self.apart = False  # Some samples are replies of their own, and not cuts of a chain.
         # Pieces are numbered from 1, and each chain's form a list that is linked from its latest.
         self._latest: defaultdict[tuple[str, int | None], array[int]] = defaultdict(lambda: array("I"))
         self._places, self._previous = array("q", [0]), array("I", [0])
@@ -141,8 +142,9 @@ class Ledger:
                 tokens += len(record.ids)
             elif not self.samples.add(problem, record.budget, index):
                 raise SamplingError(f"{log} repeats sample {index} of {problem!r} at budget {record.budget}.")
-            elif not latest[index]:  # A chat API's reply, which has no pieces.
+            elif record.apart:
                 tokens += record.tokens
+                self.apart = True
             elif record.forced:
                 tokens += record.tokens - record.budget
         self.intact[number], self.tokens[number] = end, tokens

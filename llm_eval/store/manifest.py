@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from llm_eval.errors import SamplingError, printable
 from llm_eval.problems import Problem
@@ -29,6 +29,7 @@ class Manifest(BaseModel):
     template: Template
     problems: list[Problem]
     grids: list[Grid] = []  # What each call asked for, the latest last.
+    inherited: int = Field(default=0, ge=0)  # So many samples, the first in the log, were written in format 1.
 
     def differences(self, other: "Manifest") -> list[str]:
         """Name what makes these samples of another kind than those of `other`."""
@@ -69,6 +70,7 @@ def joined(manifests: Sequence[Manifest]) -> Manifest:
         template=manifests[0].template,
         problems=list(problems.values()),
         grids=without_repeats([grid for manifest in manifests for grid in manifest.grids]),
+        inherited=max(manifest.inherited for manifest in manifests),
     )
 
 

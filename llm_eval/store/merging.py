@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from llm_eval.errors import SamplingError
+from llm_eval.errors import SamplingError, listed
 from llm_eval.paths import expanded
 from llm_eval.store.folder import Run, open_run, refuse_differences
-from llm_eval.store.grids import Grid, Shard
+from llm_eval.store.grids import Grid, absent_shards, latest_shards
 from llm_eval.store.ledger import Ledger
 from llm_eval.store.log import LOG, durably, sync_folder
 from llm_eval.store.manifest import joined
@@ -41,6 +41,7 @@ def merge(sources: Iterable[str | Path] | str | Path, out: str | Path, *, partia
     >>> merge(["runs/node-1", "runs/node-2"], "runs/whole")  # doctest: +SKIP
     """
     runs = [open_run(source) for source in ([sources] if isinstance(sources, str | Path) else sources)]
+    runs.sort(key=lambda run: -run.manifest.inherited)  # Those samples are known by coming first in the log.
     target = expanded(out)
     if not runs:
         raise SamplingError("There are no folders to merge.")
@@ -70,20 +71,6 @@ def merge(sources: Iterable[str | Path] | str | Path, out: str | Path, *, partia
     except OSError as error:
         raise SamplingError(f"Cannot merge into {target}: {error.strerror}.") from error
     return len(ledger.samples)
-
-
-def latest_shards(grids: Sequence[Grid]) -> list[Grid]:
-    """What each shard of the latest split last asked for."""
-    return list({grid.shard: grid for grid in grids if grid.shard.of == grids[-1].shard.of}.values())
-
-
-def absent_shards(shards: Sequence[Grid]) -> list[Shard]:
-    count = shards[0].shard.of
-    return sorted({Shard(number, count) for number in range(1, count + 1)} - {grid.shard for grid in shards})
-
-
-def listed(items: Sequence[object], most: int = 20) -> str:
-    return ", ".join(map(str, items[:most])) + (f" and {len(items) - most:,} more" if len(items) > most else "")
 
 
 def _shards(runs: Sequence[Run]) -> list[Grid]:

@@ -1,6 +1,6 @@
 """Take a run folder up for one call: check that the call fits it, and keep other writers out."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -56,9 +56,10 @@ class Call:
         trials = TRIALS_TOKENS if self.manifest.settings.api == "openai" else 0
         return (token_cap - sum(earlier)) // self.grid.shard.of - own - trials
 
-    def ended_short(self, **how: object) -> None:
-        """Record a part of the grid that chance had no hand in, so that it counts as finished once it is there."""
-        grids = without_repeats([*self.manifest.grids, self.grid.model_copy(update=how)])
+    def ended_short(self, *, first: int | None = None, refused: Iterable[str] = ()) -> None:
+        """Record that the call tried all its chains, or the `first` that a token cap allowed, and has none running."""
+        tried = self.grid.model_copy(update={"tried": True, "first": first, "refused": tuple(sorted(refused))})
+        grids = without_repeats([*self.manifest.grids, tried])
         self.manifest.model_copy(update={"grids": grids}).write(self.part.folder)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from llm_eval import Sampling, read_run, read_settings, sample
+from llm_eval import IncompleteRunError, Sampling, read_run, read_settings, sample
 
 FIXTURES = Path(__file__).parent / "format_1"
 
@@ -56,28 +56,39 @@ RAGGED = [*range(1, 20), 41, 0, *range(20, 40), *range(42, 60)]
 
 
 @pytest.mark.parametrize(
-    ("cuts", "settings", "kept"),
+    ("cuts", "settings", "missing"),
     [
-        (box(RAGGED, range(2)), {"n": 2}, box(range(8), range(2))),
-        (
-            box(range(100), range(2)) + box(RAGGED, range(2, 4)),
-            {"n": 4},
-            box(range(100), range(2)) + box(range(8), range(2, 4)),
-        ),
-        (
-            box(range(100), range(2), 3) + box(RAGGED, range(2)),
-            {"n": 2},
-            box(range(100), range(2), 3) + box(range(8), range(2)),
-        ),
-        (box(RAGGED, range(2)) + box([40], [0]), {"n": 1, "limit": 60}, box(range(60), [0]) + box(range(8), [1])),
+        (box(RAGGED, range(2)), {"n": 2}, 82),
+        (box(range(100), range(2), 3) + box(RAGGED, range(2)), {"n": 2}, 82),
+        (box(range(1, 100), range(2)) + box([0], [0]), {"n": 2}, 1),
+        (box(RAGGED, range(2)) + box([40], [0]), {"n": 1, "limit": 60}, 0),
     ],
-    ids=["first call", "more samples", "another budget", "a smaller call afterwards"],
+    ids=["interrupted", "another budget", "one failure", "a smaller call afterwards"],
 )
-def test_an_interrupted_run_keeps_its_finished_calls_and_holds_the_ragged_end_back(tmp_path, cuts, settings, kept):
+def test_an_unfinished_run_opens_whole_and_says_what_it_lacks(tmp_path, cuts, settings, missing, caplog):
     write_format_1(tmp_path, cuts, budgets=[5], **settings)
     table = read_run(tmp_path)
-    assert set(zip(pd.to_numeric(table.problem), table["sample"], table.budget, strict=True)) == set(kept)
-    assert len(read_run(tmp_path, held_back=True)) == len(cuts)
+    assert set(zip(pd.to_numeric(table.problem), table["sample"], table.budget, strict=True)) == set(cuts)
+    assert (f"{missing} samples are missing" in caplog.text) == bool(missing)
+
+
+def test_a_top_up_cuts_a_thinking_model_as_format_1_did_and_holds_back_only_its_own(mock, recite, run, tmp_path):
+    recite("No think block, and longer than its budget.")
+    run(n=2)
+    path = tmp_path / "run/run.json"
+    manifest = {
+        name: value for name, value in json.loads(path.read_text()).items() if name not in ("grids", "inherited")
+    }
+    path.write_text(json.dumps(manifest | {"format": 1}))
+
+    recite(r"<think>Hm</think> So the answer must be \boxed{7}")
+    mock.fault = lambda request: (401, {}) if len(mock.requests) > 4 else None
+    with pytest.raises(IncompleteRunError):
+        run(n=8, concurrency=1)
+    assert (len(read_run(tmp_path / "run")), len(read_run(tmp_path / "run", held_back=True))) == (2, 4)
+    mock.fault = lambda request: None
+    assert [*run(n=8).tokens] == [20] * 8
+    assert run("new").correct.all()
 
 
 def test_format_1_stays_readable(tmp_path):

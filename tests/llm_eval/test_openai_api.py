@@ -1,6 +1,7 @@
 import pandas as pd
 import pytest
 
+import bridge
 from llm_eval import IncompleteRunError, Sampling, SamplingError, sample
 from llm_eval.prompting import Prompter
 from llm_eval.templates import Template
@@ -246,3 +247,30 @@ def test_a_key_that_may_not_list_models_can_still_sample(mock, run):
 def test_the_openai_api_needs_an_address(settings, tmp_path):
     with pytest.raises(SamplingError, match="needs a server's address"):
         sample(Sampling(**settings(api="openai").model_dump() | {"server": None}), tmp_path / "run")
+
+
+def test_capped_chat_replies_are_not_passed_off_as_cuts_of_one_chain(run):
+    chat = {"api": "openai", "endpoint": "chat", "budgets": (10, 20)}
+    table = run(**chat)
+    assert not table.text[1].startswith(table.text[0])
+    assert "mode" not in table
+    assert set(run("prompted", **chat, mode="prompted", max_tokens=20)["mode"]) == {"prompted"}
+    assert set(run("chains", api="openai", budgets=(10, 20))["mode"]) == {"capped"}
+
+
+def test_a_bare_chat_server_gives_samples_whose_tokens_are_unknown(mock, recite, settings, tmp_path):
+    def bare(request):
+        (choice,) = mock.chat(request)[1]["choices"]
+        return 200, {"choices": [choice]}
+
+    recite(r"\boxed{7}")
+    mock.info, mock.routes = {}, {"/chat/completions": bare}
+    table = sample(settings(api="openai", model="mine", n=9), tmp_path / "run", progress=False)
+    assert len(table) == 9
+    assert table.correct.all()
+    assert table[["tokens", "prompt_tokens"]].isna().all(axis=None)
+    assert [*bridge.curves(bridge.read(tmp_path / "run"), n=1).value] == [1]
+
+    recite("<think>On and on and on and on")
+    with pytest.raises(SamplingError, match="counts no tokens"):
+        sample(settings(api="openai", model="mine"), tmp_path / "thinking", progress=False)

@@ -1,6 +1,7 @@
 import heapq
 import json
 import random
+import threading
 from collections import defaultdict
 from statistics import fmean, stdev
 
@@ -45,7 +46,7 @@ def ours(grid, finished):
     present = SampleSet()
     for problem, index in finished:
         present.add(problem, 1, index)
-    kept = settled([grid], present)
+    kept = settled([grid], present).kept
     return lambda problem, index: kept.has(problem, 1, index)
 
 
@@ -89,7 +90,7 @@ PROBLEMS = tuple(map(str, range(50)))
 
 def test_a_chain_that_lacks_its_long_budget_ends_the_run_at_every_budget():
     grid = Grid(problems=PROBLEMS, budgets=(1, 2), n=8, prompted=False)
-    kept = settled([grid], present_but([grid], {("40", 2, 4)}))
+    kept = settled([grid], present_but([grid], {("40", 2, 4)})).kept
     # The gap is in turn 90, so turns 0 to 57 stay: all problems' first four samples, and eight problems' next four.
     for budget in (1, 2):
         assert [sum(kept.has(problem, budget, i) for i in range(8)) for problem in PROBLEMS] == [8] * 8 + [4] * 42
@@ -98,12 +99,12 @@ def test_a_chain_that_lacks_its_long_budget_ends_the_run_at_every_budget():
 def test_an_interrupted_top_up_takes_nothing_from_earlier_calls_and_gets_no_margin_from_them():
     first = Grid(problems=PROBLEMS[:40], budgets=(1,), n=4, prompted=False)
     second = first.model_copy(update={"problems": PROBLEMS})
-    assert len(settled([first, second], present_but([second], {("45", 1, 0)}))) == first.size
+    assert len(settled([first, second], present_but([second], {("45", 1, 0)})).kept) == first.size
 
 
 def test_an_unfinished_shard_leaves_the_others_whole():
     grids = [Grid(problems=PROBLEMS, budgets=(1,), n=8, prompted=False, shard=Shard(i, 2)) for i in (1, 2)]
-    kept = settled(grids, present_but(grids, {("40", 1, grids[1].indices("40")[0])}))
+    kept = settled(grids, present_but(grids, {("40", 1, grids[1].indices("40")[0])})).kept
     assert (kept.count_missing(grids[0]), kept.count_missing(grids[1])) == (0, 4 * 42)
 
 
@@ -117,6 +118,7 @@ def test_failures_of_long_replies_reach_no_curve_and_the_samples_stay_reachable(
     assert paid.correct.all()
     assert read_run(tmp_path / "run").empty
     assert f"{len(paid)} of the {len(paid)} samples" in caplog.text
+    assert "Over 5% of the requests failed" in caplog.text
     assert "held back" in llm_eval.health(tmp_path / "run").notes[0]
 
     result = CliRunner().invoke(app, ["curves", str(tmp_path / "run")], catch_exceptions=False)
@@ -131,12 +133,64 @@ def test_failures_of_long_replies_reach_no_curve_and_the_samples_stay_reachable(
     assert len(run(n=8, limit=2)) == 16
 
 
+@pytest.mark.parametrize(
+    ("missing", "refused", "whole"),
+    [
+        ([(p, 0) for p in range(20)], (), True),
+        ([(p, 0) for p in range(21)], (), False),
+        ([(0, i) for i in range(8)] + [(p, 0) for p in range(1, 21)], (), True),
+        ([(p, i) for p in range(9) for i in range(8)], (), False),
+        ([(p, i) for p in range(9) for i in range(8)], PROBLEMS[:9], True),
+        ([(p, i) for p in range(9) for i in range(7)], PROBLEMS[:9], False),
+    ],
+    ids=["5%", "more", "and one whole problem", "many problems", "refused ones", "refused now and then"],
+)
+def test_a_call_that_came_to_its_end_may_lack_a_twentieth_of_each_budget(missing, refused, whole):
+    grid = Grid(problems=PROBLEMS, budgets=(1, 2), n=8, prompted=False, refused=refused)
+    present = present_but([grid], {(str(problem), 2, index) for problem, index in missing})
+    assert len(settled([grid], present).kept) == 0
+    result = settled([grid, grid.model_copy(update={"tried": True})], present)
+    assert (len(result.kept), len(result.failed)) == ((800 - len(missing), len(missing)) if whole else (0, 0))
+
+
+@pytest.mark.parametrize("status", [400, 500])
+@pytest.mark.parametrize(("token_cap", "asked"), [(None, 30), (400, 20)])
+def test_one_failed_request_is_one_missing_row(status, token_cap, asked, mock, settings, tmp_path, caplog):
+    mock.fault = lambda request: (status, {}) if len(mock.requests) == 1 else None
+    with pytest.raises(IncompleteRunError):
+        llm_eval.sample(settings(n=10, limit=3, retries=0, concurrency=1), tmp_path / "run", token_cap=token_cap)
+    assert len(read_run(tmp_path / "run")) == len(mock.requests) - 1 == asked - 1
+    assert f"by about {100 / asked:.2g} points at most" in caplog.text
+
+
+def test_a_problem_that_always_times_out_is_left_out_by_name(mock, run, tokenizer, tmp_path, caplog):
+    over = threading.Event()
+    mock.fault = lambda request: over.wait() and None if "Case 0" in tokenizer.decode(request["input_ids"]) else None
+    with pytest.raises(IncompleteRunError, match="in time"):
+        run(n=4, limit=3, retries=0, timeout=1)
+    over.set()
+    table = read_run(tmp_path / "run")
+    assert [*table.groupby("problem").size()] == [4, 4]
+    assert "these problems, which are left out" in caplog.text
+
+
+def test_the_note_names_the_call_that_was_left_unfinished(mock, run, caplog):
+    mock.fault = lambda request: (401, {}) if len(mock.requests) > 5 else None
+    with pytest.raises(IncompleteRunError):
+        run(n=8, limit=3, concurrency=1)
+    mock.fault = lambda request: None
+    assert set(run(budgets=(30,), n=2, limit=3).budget) == {30}
+    assert "5 of the 11 samples" in caplog.text
+    assert "with `--limit 3 --budgets 20 --n 8`" in caplog.text
+    assert len(run(budgets=(20,), n=8, limit=3)) == 30
+
+
 def test_a_refused_prompt_costs_only_its_own_problem(mock, run, tokenizer, tmp_path, caplog):
     mock.fault = lambda request: (400, {}) if "Case 0" in tokenizer.decode(request["input_ids"]) else None
     with pytest.raises(IncompleteRunError):
         run(n=2, limit=3)
     assert len(read_run(tmp_path / "run")) == 4
-    assert "refused these problems" in caplog.text
+    assert "these problems, which are left out" in caplog.text
     mock.fault, _ = lambda request: None, caplog.clear()
     assert len(run(n=2, limit=3)) == 6
-    assert "refused" not in caplog.text
+    assert "left out" not in caplog.text
