@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SHARED := ../shared
 
-.PHONY: demo test lint test-sglang lock
+.PHONY: demo test lint test-docs test-install test-sglang bench lock
 .DELETE_ON_ERROR:
 
 demo: .venv/.installed
@@ -16,9 +17,31 @@ lint: .venv/.installed
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+test-docs: .venv/.installed
+	$(BIN)/pytest -m docs
+
+test-install: .venv/.installed
+	$(BIN)/pytest -m install
+
 # A real SGLang server on the CPU. Its pins differ from the project's, so it has an environment of its own.
 test-sglang: .venv/.installed .venv-sglang/.installed
 	$(BIN)/pytest -m sglang
+
+# Every figure in docs/benchmarks.md, and those of the forecasts, plans and twins. Run nothing else meanwhile.
+bench: .venv/.bench .venv-sglang/.installed
+	for name in speed features reading run_folder simulation pretraining sampling sampling_servers; do \
+		echo "== $$name" && $(BIN)/python benchmarks/$$name.py || exit; done
+	$(BIN)/python benchmarks/sampling_servers.py --only memory
+ifeq ($(wildcard $(SHARED)/data),)
+	@echo "Skipped grading, forecasts, plans and twins: they need the recorded samples in $(SHARED)."
+else
+	$(BIN)/python benchmarks/grading.py
+	$(BIN)/python $(SHARED)/scoreboard.py
+	$(BIN)/python benchmarks/forecasts.py $(SHARED)
+	$(BIN)/python benchmarks/stress.py $(SHARED)/data
+	$(BIN)/python benchmarks/planning.py $(SHARED)/data/grids
+	$(BIN)/python benchmarks/twins.py $(SHARED)/data/grids
+endif
 
 # Pins that are already in the lock stay, unless you pass LOCK_FLAGS=--upgrade.
 lock: .venv-lock/bin/uv
@@ -33,6 +56,10 @@ endef
 .venv/.installed: pyproject.toml requirements.lock
 	$(call make-environment,.venv)
 	$(BIN)/pip install -c requirements.lock -e ".[local,dev]"
+	touch $@
+
+.venv/.bench: .venv/.installed
+	$(BIN)/pip install -c requirements.lock -e ".[bench]"
 	touch $@
 
 .venv-sglang/.installed: tests/sglang_cpu/requirements.txt

@@ -130,7 +130,7 @@ class Cells:
     @cached_property
     def answers(self) -> Answers:
         if "answer" not in self.rows:
-            raise InputError("A vote needs the `answer` column, and this table has verdicts only. `pass` works on it.")
+            raise InputError("A vote needs the `answer` column, and this table has only verdicts. Use `--metric pass`.")
         codes = self.rows["answer"].cat.codes.to_numpy()
         given, kinds = codes >= 0, max(len(self.rows["answer"].cat.categories), 1)
         answer, keys = pd.factorize(self.of_row[given] * kinds + codes[given], sort=True)

@@ -11,6 +11,7 @@ from bridge.arrays import Floats
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 Mark = Literal["curve", "line", "dashes", "points", "dots", "stars", "rings", "boxes"]
 Scale = Literal["share", "linear", "log"]
@@ -82,7 +83,7 @@ class Chart:
         if limits := self.limits or (limits_of(self.series) if self.scale == "share" else None):
             axes.set_ylim(limits)
         if self.scale == "log":
-            _label_log_y(axes)
+            _label_log(axes.yaxis, *axes.get_ylim())
         axes.grid(axis="y", color=GRID)
         dress(axes, self.x_label, self.y_label)
 
@@ -149,25 +150,28 @@ def _lay_out_x(axes: "Axes", places: Floats) -> None:
     def spaced(values: Floats) -> Floats:
         return np.interp(values, [values[0], values[-1]], [0, 1])
 
-    position = spaced(places)
-    if len(places) > 2 and places[0] > 0 and np.diff(spaced(np.log(places))).max() < np.diff(position).max():
-        axes.set_xscale("log")
-        position = spaced(np.log(places))
-    if len(places) > MOST_TICKS and (axes.get_xscale() == "linear" or places[-1] >= 100 * places[0]):
-        axes.xaxis.set_major_formatter(lambda place, _: short(place))
-        if axes.get_xscale() == "linear":
-            axes.locator_params(axis="x", nbins=7, steps=[1, 2, 5, 10])
-    else:
+    many, position = len(places) > MOST_TICKS, spaced(places)
+    if len(places) > 2 and places[0] > 0:
+        logarithmic = spaced(np.log(places))
+        if np.median(position) < 0.25 if many else np.diff(logarithmic).max() < np.diff(position).max():
+            axes.set_xscale("log")
+            position = logarithmic
+    if not many:
         label_x(axes, places, position, [short(place) for place in places])
+    elif axes.get_xscale() == "log":
+        _label_log(axes.xaxis, places[0], places[-1])
+    else:
+        axes.xaxis.set_major_formatter(lambda place, _: short(place))
+        axes.locator_params(axis="x", nbins=7, steps=[1, 2, 5, 10])
     axes.minorticks_off()
     axes.margins(x=0.04)
 
 
-def _label_log_y(axes: "Axes") -> None:
+def _label_log(axis: "Axis", low: float, high: float) -> None:
     """Plain numbers, and more than the powers of ten where the range is narrow."""
-    from matplotlib.ticker import LogLocator
+    from matplotlib.ticker import LogLocator, NullLocator
 
-    decades = np.ptp(np.log10(axes.get_ylim()))
-    axes.yaxis.set_major_locator(LogLocator(subs=(1,) if decades > 2.5 else (1, 2, 5) if decades > 0.8 else "all"))
-    axes.yaxis.set_major_formatter(lambda value, _: short(value))
-    axes.minorticks_off()
+    decades = np.log10(high / low)
+    axis.set_major_locator(LogLocator(subs=(1,) if decades > 2.5 else (1, 2, 5) if decades > 0.8 else "all"))
+    axis.set_major_formatter(lambda value, _: short(value))
+    axis.set_minor_locator(NullLocator())

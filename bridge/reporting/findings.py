@@ -16,7 +16,7 @@ from bridge.forecasting.forecast import forecast_of
 from bridge.loading.runs import health
 from bridge.measuring.cells import Cells
 from bridge.measuring.curves import curves_of
-from bridge.planning.offers import stretches
+from bridge.planning.offers import Shop, stretches
 from bridge.reporting.runs import Run
 from bridge.reporting.stubborn import Stubborn, stubborn
 from bridge.twinning.twin import twin_of
@@ -101,6 +101,18 @@ class Findings:
             metric=self.metric,
             level=self.level,
         )
+
+    @cached_property
+    def greedy_rival(self) -> dict[Any, Any] | None:
+        """The cheapest budget at which greedy decoding nearly matches the plan's choice, if it costs less."""
+        if self.run.greedy is None or self.greedy is None or isinstance(self.plan, str):
+            return None
+        shop = or_reason(Shop.open, Cells(self.run.greedy.samples), None, None)
+        if isinstance(shop, str) or shop.unit != self.plan.unit:
+            return None
+        choice, rows = self.plan.choice.iloc[0], self.greedy.assign(cost=shop.costs["cost"][: len(self.greedy)])
+        rivals = rows[(rows["value"] >= choice["value"] - NEARLY_BEST) & (rows["cost"] < choice["cost"])]
+        return next(iter(rivals.to_dict("records")), None)
 
     @cached_property
     def forecasts(self) -> dict[str, bridge.Forecast | str]:

@@ -54,7 +54,7 @@ class Map:
                 across, up = np.unique(np.round([across, up]), axis=1)
                 _tile(axes, across, up, facecolors="none", edgecolors=series.colour, linewidths=1.6, clip_on=False)
             else:  # On the cell's edge, clear of its number.
-                axes.plot(across + 0.47, up, color=series.colour, clip_on=False, **STYLES[series.mark] | _RIMMED)
+                axes.plot(across + 0.36, up, color=series.colour, clip_on=False, **STYLES[series.mark] | _RIMMED)
         columns = np.arange(len(budgets), dtype=float)
         label_x(axes, columns, 1.15 * columns / len(budgets), [short(budget) for budget in budgets])
         rows = np.arange(len(ns))[:: -(1 + len(ns) // MOST_NUMBERED)]

@@ -1,6 +1,7 @@
 """The report's names for things, and how it writes numbers."""
 
 import re
+from pathlib import PurePath
 from typing import Any
 
 import pandas as pd
@@ -61,4 +62,8 @@ def sentence(text: str) -> Markup:
 
 
 def setting(value: object) -> str:
-    return ", ".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
+    if isinstance(value, list | tuple):
+        return ", ".join(map(str, value))
+    # A page is passed on, and where a file lies is nobody else's business.
+    path = PurePath(str(value))
+    return path.name if path.is_absolute() or str(value).startswith("~") else str(value)

@@ -18,6 +18,8 @@ _RIDGE = [(examples, dim, 1, noise) for examples in (1, 2, 4, 8) for dim in (2, 
 LANDMARKS = np.log(np.add([*_RIDGE, (4, 48, 0.25, 0.5)], NUDGE))
 STEPS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128)
 MOST_WORK = 2048  # Steps times dim. Wide settings are slow to solve, so they are followed for fewer steps.
+DELAYS = (0, 0.4, 0.7, 0.85, 0.95)  # As shares of the shortest budget.
+DELAY_HANDICAP = 1.2  # The theory has no delay, so one must earn its place.
 SCOUTS, STARTS, FINALISTS = 80, 5, 3
 ALL, SMOOTH = slice(None), slice(2, None)  # Other examples or dim mean other tasks, and so a jump in the error.
 
@@ -26,7 +28,11 @@ ALL, SMOOTH = slice(None), slice(2, None)  # Other examples or dim mean other ta
 class Match:
     setting: Binary
     pace: float  # The length of one step, in the budgets' unit.
+    delay: float  # What a reply spends before its first step begins.
     error: float  # Root mean square.
+
+    def steps(self, lengths: Floats) -> Floats:
+        return (lengths - self.delay) / self.pace
 
 
 @dataclass(frozen=True)
@@ -43,15 +49,11 @@ class _Search:
         setting = _setting(place, self.tasks)
         counts, column = np.unique(self.ns, return_inverse=True)
         accuracy = surface(setting, tuple(counts.tolist()), self.metric)
-        longest = max(self.lengths.max(), 1)
-        # Accuracy has a kink at the first step, so paces that put a budget on a whole step are tried exactly.
-        exact = np.outer(np.unique(self.lengths), 1 / np.array(STEPS[:4])).ravel()
-        paces = np.r_[
-            longest / np.geomspace(1, setting.budgets[-1], 113), exact[exact * setting.budgets[-1] >= longest]
-        ]
-        predicted = between_steps(accuracy, setting.budgets, self.lengths / paces[:, None], column)
+        paces, delays = _clocks(np.unique(self.lengths), setting.budgets[-1])
+        predicted = between_steps(accuracy, setting.budgets, (self.lengths - delays[:, None]) / paces[:, None], column)
         errors = np.sqrt(((predicted - self.values) ** 2).mean(axis=1))
-        return Match(setting, float(paces[errors.argmin()]), float(errors.min()))
+        best = (errors * np.where(delays > 0, DELAY_HANDICAP, 1)).argmin()
+        return Match(setting, float(paces[best]), float(delays[best]), float(errors[best]))
 
     def error(self, place: Floats) -> float:
         return self.match(place).error
@@ -98,6 +100,17 @@ def between_steps(accuracy: Floats, steps: tuple[int, ...], at: Floats, column: 
     place = np.interp(at, (0, *steps), np.arange(len(padded)))
     below = np.minimum(place.astype(np.int64), len(steps) - 1)
     return padded[below, column] + (place - below) * (padded[below + 1, column] - padded[below, column])
+
+
+def _clocks(lengths: Floats, most_steps: int) -> tuple[Floats, Floats]:
+    """The pairs of a pace and a delay to try, none of which takes the longest budget past `most_steps`."""
+    spread = np.geomspace(1, most_steps, 85)
+    delays = np.repeat(np.multiply(DELAYS, lengths[0]), len(spread))
+    paces = (lengths[-1] - delays) / np.tile(spread, len(DELAYS))
+    # Accuracy has a kink at the first step, so paces that put a budget on a whole step are tried exactly.
+    exact = np.outer(lengths, 1 / np.array(STEPS[:4])).ravel()
+    exact = exact[exact * most_steps >= lengths[-1]]
+    return np.r_[paces, exact], np.r_[delays, np.zeros(len(exact))]
 
 
 def _setting(place: Floats, tasks: int) -> Binary:

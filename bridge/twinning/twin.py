@@ -18,7 +18,7 @@ from bridge.measuring.curves import curves_of
 from bridge.measuring.gaps import gaps
 from bridge.results import Result, stack_results
 from bridge.twinning import verdicts
-from bridge.twinning.search import Match, between_steps, closest
+from bridge.twinning.search import between_steps, closest
 
 FEWEST_PROBLEMS, FEWEST_SAMPLES = 10, 4
 MOST_SAMPLES = 1024  # of each of the twin's tasks
@@ -32,8 +32,9 @@ class Twin(Result):
     Attributes
     ----------
     setting
-        The simulator's `examples`, `dim`, `step_size`, `label_noise` and `tasks`; `tokens_per_step`; the mean absolute
-        error on the pilot (`fit_error`) and on the held-back cells (`error`); and the `command` that simulates it.
+        The simulator's `examples`, `dim`, `step_size`, `label_noise` and `tasks`; `tokens_per_step`, and the `delay`
+        in tokens before the first; the mean absolute error on the pilot (`fit_error`) and on the held-back cells
+        (`error`); and the `command` that simulates it.
     checks
         Each `aspect` of the run, its value for the `model` and the `twin`, and whether the theory `holds` there.
     laws
@@ -82,8 +83,8 @@ def twin_of(cells: Cells, trial: Backtest | None = None) -> Twin:
     pilot = trial.seen
     match = closest(lengths[cells.steps_of(pilot)], pilot["n"].to_numpy(), pilot["value"].to_numpy(), metric)
 
-    setting = _covering(match, lengths.max(), n=min(int(cells.depth.max()), MOST_SAMPLES))
-    simulation = _Simulation(Cells(simulated(setting)), lengths / match.pace)
+    setting = _covering(match.setting, match.steps(lengths).max(), n=min(int(cells.depth.max()), MOST_SAMPLES))
+    simulation = _Simulation(Cells(simulated(setting)), match.steps(lengths))
     surfaces = {name: simulation.beside(cells, name) for name in dict.fromkeys([metric, "pass"])}
     surface = surfaces[metric]
     seen = pilot.groupby(cells.steps_of(pilot))["n"].max().reindex(range(len(lengths)), fill_value=0).to_numpy()
@@ -97,7 +98,7 @@ def twin_of(cells: Cells, trial: Backtest | None = None) -> Twin:
     gap_table = pd.concat(_gaps(cells, simulation, fits, lengths), ignore_index=True)
     checks = verdicts.checks(surfaces, gap_table, problems=int(cells.problems[0]))
     errors = surface["difference"].abs().groupby(surface["held_back"]).mean()
-    row = setting.model_dump(include=set(_NAMED)) | {"tokens_per_step": match.pace}
+    row = setting.model_dump(include=set(_NAMED)) | {"tokens_per_step": match.pace, "delay": match.delay}
     row |= {"fit_error": errors[False], "error": errors.get(True, np.nan), "command": _command(setting)}
     notes = [*verdicts.sentences(surface, checks, trial, problems=int(cells.problems[0]))]
     notes += [f"Algorithm 3 has no fit for the {side}. {fit}" for side, fit in fits.items() if isinstance(fit, str)]
@@ -133,14 +134,13 @@ class _Simulation:
 
 def _lengths(cells: Cells) -> Floats:
     """How long each budget lets a sample think. A table without budgets has one, of any length."""
-    return cells.lengths if cells.budgets[-1] > 0 else np.ones(1)
+    return cells.lengths if cells.lengths.max() > 0 else np.ones(len(cells.budgets))
 
 
-def _covering(match: Match, longest: float, n: int) -> Binary:
-    """The match's setting, read at no more steps than the run needs."""
-    steps = match.setting.budgets
-    needed = int(np.searchsorted(steps, longest / match.pace - 1e-9)) + 1
-    return match.setting.model_copy(update={"budgets": steps[:needed], "n": n})
+def _covering(setting: Binary, steps: float, n: int) -> Binary:
+    """The setting, read at no more steps than the run needs."""
+    needed = int(np.searchsorted(setting.budgets, steps - 1e-9)) + 1
+    return setting.but(budgets=setting.budgets[:needed], n=n)
 
 
 def _algorithm3(lengths: Floats, surface: pd.DataFrame, column: str) -> Algorithm3 | str:

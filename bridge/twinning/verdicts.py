@@ -44,7 +44,7 @@ def sentences(surface: pd.DataFrame, checked: pd.DataFrame, trial: Backtest, pro
         yield (
             f"On the {len(hidden):,} held-back cells the twin errs by {100 * misses.mean():.1f} points on average"
             + (f" (the default forecast: {100 * rival:.1f})" if rival is not None else "")
-            + f", and {(misses <= allowed).sum():,} of them lie within {100 * allowed:.1f} points."
+            + f", and it is within {100 * allowed:.1f} points on {(misses <= allowed).sum() or 'none'} of them."
         )
     worst = surface.iloc[surface["difference"].abs().argmax()]
     if abs(worst["difference"]) > allowed:

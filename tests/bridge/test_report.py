@@ -140,6 +140,24 @@ def test_a_lost_problem_shows_a_wrong_and_a_right_reply(page):
     assert lost.first.locator("pre").all_text_contents() == [ODD, f"reply 4 {ODD}", f"reply 7 {ODD}"]
 
 
+def test_greedy_decoding_is_the_answer_where_it_does_as_well_for_less(tmp_path):
+    def page(greedy_answer):
+        greedy = pd.DataFrame({"problem": [*"abc"], "answer": greedy_answer, "correct": greedy_answer == "7"})
+        tables = votes(run="a", tokens=10), greedy.assign(run="greedy", tokens=4)
+        return report(*tables, out=tmp_path / "r.html").read_text(encoding="utf-8")
+
+    assert re.search(r"Decode <b>greedily.*100.0%.*<b>4 tokens", page("7"), re.DOTALL)
+    assert "greedily" not in page("1")
+
+
+def test_the_page_does_not_say_where_files_lie(tmp_path):
+    bridge.write(votes(run="a", budget=[4] * 10 + [8] * 2), tmp_path / "mine.csv")
+    settings = {"a": {"model": "org/name", "problems": str(tmp_path / "sums.csv")}}
+    html = report(tmp_path / "mine.csv", out=tmp_path / "r.html", settings=settings).read_text(encoding="utf-8")
+    assert all(words in html for words in ("org/name", "sums.csv", "ttc report mine.csv", "Budget 8 lacks"))
+    assert tmp_path.name not in html
+
+
 def test_runs_are_compared_problem_by_problem(tmp_path):
     better = votes(run="b", answer="7", correct=True)
     html = report(votes(run="a"), better, out=tmp_path / "r.html").read_text(encoding="utf-8")

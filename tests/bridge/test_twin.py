@@ -60,7 +60,7 @@ def test_the_command_simulates_the_twin(found, tmp_path, monkeypatch):
     assert CliRunner().invoke(app, shlex.split(setting["command"])[1:]).exit_code == 0
     simulated = bridge.curves(bridge.read("twin.parquet"), n=8)
     at_8 = found.surface[found.surface["n"] == 8]
-    steps = at_8["budget"].to_numpy(float) / setting["tokens_per_step"]
+    steps = (at_8["budget"].to_numpy(float) - setting["delay"]) / setting["tokens_per_step"]
     assert at_8["twin"].tolist() == pytest.approx(np.interp(steps, [0, *simulated["budget"]], [0, *simulated["value"]]))
 
 
