@@ -1,4 +1,12 @@
-"""Sample a language model on problems with known answers, and grade its replies."""
+"""Sample a language model on problems with known answers, and grade its replies.
+
+A run, from `sampling`, which calls the rest in this order:
+
+- what to ask: `settings`, `problems`, `templates` and `prompting`;
+- `drawing` turns each wanted sample into requests, and `engines` answer them;
+- `store` keeps the `records` that come back;
+- `table` reads them, with `grading`, and `checkup` tells how the run went.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -49,10 +49,6 @@ class Prompter:
             tokens = [bos, *tokens]
         return Prompt(array("i", tokens), THINK if text.rstrip().endswith(THINK) else "")
 
-    def cue(self, chain: str) -> str:
-        """What to put after a cut chain so that the model answers."""
-        return f"\n{END_THINK}\n\n{self.template.cue.lstrip()}" if is_thinking(chain) else self.template.cue
-
     def encode(self, text: str) -> list[int]:
         return list(self.tokenizer.encode(text, add_special_tokens=False))
 
@@ -94,6 +90,16 @@ class Prompter:
 
 def is_thinking(reply: str) -> bool:
     return reply.rfind(THINK) > reply.rfind(END_THINK)
+
+
+def cue_after(chain: str, template: Template) -> str:
+    """What to put after a cut chain so that the model answers."""
+    return f"\n{END_THINK}\n\n{template.cue.lstrip()}" if is_thinking(chain) else template.cue
+
+
+def answer_line(answer: str, stops: Sequence[str], *, whole: bool) -> str:
+    """A newline tells the grader that a forced answer is whole, and not the start of a longer number."""
+    return answer[: find_stop(answer, stops)] + ("\n" if whole else "")
 
 
 def find_stop(reply: str, stops: Sequence[str]) -> int | None:

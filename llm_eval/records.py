@@ -2,7 +2,7 @@
 
 A chain's text is stored once. A record gives a text as `keep`, the number of characters that it shares with the
 chain so far, and `text`, what follows them. Those are few for a cut: a token can end in the middle of a character.
-A chat API cannot continue a reply, so its samples are cuts that hold their whole text, and their chains have no pieces.
+A reply that cannot be continued, as in a chat, is a cut that holds its whole text, and its chain has no pieces.
 """
 
 from array import array

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from llm_eval.capping import TokenCap
 from llm_eval.checkup import Health, Tally, health_of
 from llm_eval.drawing import Drawer, Wanted
+from llm_eval.drawing.capping import TokenCap
 from llm_eval.engines.choice import choose
 from llm_eval.errors import IncompleteRunError, SamplingError
 from llm_eval.hub import transformers_output
@@ -153,9 +153,11 @@ def _fill(settings: Sampling, folder: Path, shard: str | None, cap: int | None, 
                 with transformers_output(progress=progress):
                     _draw(call, log, bar, cap)
             except IncompleteRunError as error:
+                held = RunReader(folder, shard=call.grid.shard).held_back
+                others = f"Until then {held:,} more are held back." if held else "The others can be analysed now."
                 raise IncompleteRunError(
                     f"{error}\n{bar.total - bar.done:,} of {bar.total:,} samples are missing from {folder}. "
-                    "Rerun the same command to resume.",
+                    f"Rerun the same command to resume. {others if bar.done else ''}".rstrip(),
                     tried=error.tried,
                     refused=error.refused,
                 ) from error
@@ -178,6 +180,7 @@ def _draw(call: Call, log: LogWriter, bar: ProgressBar, token_cap: int | None) -
         return
     try:
         with drawer.open(call.part.folder) as draw, bar:
+            _refuse_another_way(call, drawer)
             if cap is None:
                 draw((wanted for _, wanted in _wanted(call)), count, save)
             elif cap.run(draw, count, save) and cap.stopped_at is not None:
@@ -186,6 +189,16 @@ def _draw(call: Call, log: LogWriter, bar: ProgressBar, token_cap: int | None) -
         if error.tried:
             call.ended_short(first=cap.stopped_at if cap else None, refused=error.refused)
         raise
+
+
+def _refuse_another_way(call: Call, drawer: Drawer) -> None:
+    """The server writes a chat's prompt, so a tokenizer that fails to load one day must not change a run's way."""
+    if len(call.ledger.samples) and call.ledger.apart != drawer.apart:
+        ways = "chains of tokens, with the model's tokenizer", "whole replies, without a tokenizer"
+        raise SamplingError(
+            f"{call.part.folder} was sampled as {ways[call.ledger.apart]}, not as {ways[drawer.apart]}. "
+            "Match that with --set endpoint=completions or chat, or choose another folder."
+        )
 
 
 def _drawer(call: Call) -> Drawer:

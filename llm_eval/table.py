@@ -49,9 +49,10 @@ class RunReader:
         if strangers := present.problems() - self._ranks.keys():
             raise SamplingError(f"{run.folder} has samples of {min(strangers)!r}, which is not among its problems.")
         usable = settled(run.manifest.grids, present, islice(samples_in(run.logs[0]), run.manifest.inherited))
-        self._kept = None if held_back or len(usable.kept) == len(present) else usable.kept
+        self.held_back = 0 if held_back else len(present) - len(usable.kept)
+        self._kept = usable.kept if self.held_back else None
         self.notes = (
-            *(() if held_back else omissions.on_held_back(run, present, usable)),
+            *(omissions.on_held_back(run, present, usable) if self.held_back else ()),
             *omissions.on_gaps(run, present, usable),
             *(omissions.on_shards(run, present) if shard == WHOLE else ()),
         )
@@ -104,8 +105,8 @@ class RunReader:
             temperature=manifest.settings.temperature,
         )
         names = [*_TABLE, *(["score"] if rows["score"].notna().any() else []), *(["text"] if text else [])]
-        if self._ledger.apart and manifest.settings.mode == "capped":
-            names.remove("mode")  # In a table, "capped" says that budgets share chains, and no mode that they do not.
+        if self._ledger.apart and manifest.settings.mode != "prompted":
+            names.remove("mode")  # The other modes would say that budgets share chains.
         return rows[names].astype({"text": "str"} if text else {}), (*self.notes, *_grading_notes(rows))
 
 
@@ -130,7 +131,7 @@ def read_run(folder: str | Path, *, text: bool = False, held_back: bool = False)
         A row for each sample: problem, budget, sample, answer, correct, gold, tokens, prompt_tokens, finished,
         ending, mode, run, temperature and, if it was recorded, score. ``ending`` is "eos" or "stop" for a reply that
         finished by itself, "length" for one that was cut off, and "forced" for one that was cut and made to answer.
-        Capped replies from a chat API share no chains, and so have no mode.
+        Capped or forced samples that share no chains, as in a chat, have no mode.
 
     Examples
     --------

@@ -11,7 +11,7 @@ from llm_eval.errors import SamplingError
 from llm_eval.settings import Sampling
 
 if TYPE_CHECKING:
-    from llm_eval.engines.server import Server
+    from llm_eval.engines.servers.client import Server
 
 
 def choose(settings: Sampling) -> str:
@@ -41,7 +41,7 @@ def open_engine(settings: Sampling, decode: Decode, eos: int | None, folder: Pat
 
         yield LocalEngine.load(settings, decode, eos)
     else:
-        from llm_eval.engines.sglang import SGLangEngine
+        from llm_eval.engines.servers.sglang import SGLangEngine
 
         with open_server(settings, folder) as server:
             yield SGLangEngine(settings, server)
@@ -50,7 +50,7 @@ def open_engine(settings: Sampling, decode: Decode, eos: int | None, folder: Pat
 @contextmanager
 def open_server(settings: Sampling, folder: Path) -> Iterator["Server"]:
     """Connect to the run's server, which is started first if the settings name none."""
-    from llm_eval.engines.server import Server
+    from llm_eval.engines.servers.client import Server
 
     if settings.server is not None:
         with closing(Server(settings, settings.server)) as server:

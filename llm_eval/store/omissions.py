@@ -11,8 +11,7 @@ from llm_eval.store.settling import FEW, Settled
 
 
 def on_held_back(run: Run, present: SampleSet, settled: Settled) -> Iterator[str]:
-    if not (count := len(present) - len(settled.kept)):
-        return
+    count = len(present) - len(settled.kept)
     if any(grid.tried for grid in settled.holding):
         why = f"Over {FEW:.0%} of the requests failed, and those are often the long ones"
         remedy = " If requests timed out, add a larger `--set timeout=SECONDS`."

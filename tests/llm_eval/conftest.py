@@ -127,7 +127,7 @@ class _Handler(BaseHTTPRequestHandler):
 
 @pytest.fixture
 def mock(tokenizer, monkeypatch):
-    monkeypatch.setattr("llm_eval.engines.server.LAST_BACK_OFF", 0.01)
+    monkeypatch.setattr("llm_eval.engines.servers.client.LAST_BACK_OFF", 0.01)
     monkeypatch.delenv("TTC_API_KEY", raising=False)
     server = MockServer(tokenizer)
     server.start()

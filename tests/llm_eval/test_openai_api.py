@@ -99,7 +99,7 @@ def test_a_chosen_distribution_is_never_given_up(mock, hosted, chosen):
     ("asked", "message"),
     [
         ({"mode": "forced"}, "cannot continue a reply"),
-        ({"template": "worked"}, "plain text"),
+        ({"template": "worked", "endpoint": "chat"}, "plain text"),
         ({"model": "x"}, "not x"),
     ],
 )
@@ -274,3 +274,28 @@ def test_a_bare_chat_server_gives_samples_whose_tokens_are_unknown(mock, recite,
     recite("<think>On and on and on and on")
     with pytest.raises(SamplingError, match="counts no tokens"):
         sample(settings(api="openai", model="mine"), tmp_path / "thinking", progress=False)
+
+
+def test_a_server_of_plain_text_needs_no_tokenizer(mock, run, caplog):
+    mock.info, mock.routes = {}, {"/completions": mock.complete}
+    capped = run(api="openai", model="mine", budgets=(10, 20), n=2)
+    assert [*capped.tokens] == [*capped.text.str.len()] == [10, 10, 20, 20]
+    assert "no chat format" in caplog.text
+
+    mock.requests.clear()
+    forced = run("forced", api="openai", model="mine", mode="forced", endpoint="completions", budgets=(10, 20), n=2)
+    assert forced.correct.all()
+    assert [*forced.tokens] == [14, 14, 24, 24]  # With "7}$" and its end.
+    assert "mode" not in forced
+    _, *requests = mock.requests
+    assert len({request["seed"] for request in requests}) == len(requests) == 8
+    prompt = requests[0]["prompt"]
+    assert {request["prompt"] for request in requests} == {prompt, *(prompt + text[:-4] for text in forced.text)}
+
+
+@pytest.mark.parametrize(("first", "second"), [("completions", "chat"), ("chat", "auto")])
+def test_a_top_up_does_not_mix_chains_with_chat_replies(run, first, second):
+    run(api="openai", endpoint=first)
+    with pytest.raises(SamplingError, match="was sampled as"):
+        run(api="openai", endpoint=second, n=2)
+    assert len(run(api="openai", endpoint=first, n=2)) == 2

@@ -1,8 +1,8 @@
 import hashlib
 from collections import Counter
 
+from llm_eval.drawing.seeds import Seeds
 from llm_eval.records import ChainId
-from llm_eval.seeds import Seeds
 
 
 def released(*place):

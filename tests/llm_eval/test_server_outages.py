@@ -8,7 +8,7 @@ import pytest
 from yarl import URL
 
 from llm_eval import IncompleteRunError, SamplingError, read_run
-from llm_eval.engines.connection import key_for
+from llm_eval.engines.servers.connection import key_for
 
 QUOTA = {"error": {"message": "You exceeded your current quota", "code": "insufficient_quota"}}
 both_apis = pytest.mark.parametrize("api", ["sglang", "openai"])

@@ -118,9 +118,9 @@ def test_bundles_for_a_very_fast_server_change_no_sample(mock, run, monkeypatch,
     asked, mock.fault = {"mode": "forced", "n": 4, "limit": 3, "score": True}, serve_bundle
     alone = run("alone", **asked)
     assert not sizes
-    monkeypatch.setattr("llm_eval.engines.bundling.WINDOW", 4)
-    monkeypatch.setattr("llm_eval.engines.bundling.FAST", 0)
-    monkeypatch.setattr("llm_eval.engines.bundling.monotonic", itertools.count().__next__)
+    monkeypatch.setattr("llm_eval.engines.servers.bundling.WINDOW", 4)
+    monkeypatch.setattr("llm_eval.engines.servers.bundling.FAST", 0)
+    monkeypatch.setattr("llm_eval.engines.servers.bundling.monotonic", itertools.count().__next__)
     assert run(**asked).equals(alone)
     assert max(sizes) > 1
 

@@ -157,7 +157,7 @@ def test_a_call_that_came_to_its_end_may_lack_a_twentieth_of_each_budget(missing
 @pytest.mark.parametrize(("token_cap", "asked"), [(None, 30), (400, 20)])
 def test_one_failed_request_is_one_missing_row(status, token_cap, asked, mock, settings, tmp_path, caplog):
     mock.fault = lambda request: (status, {}) if len(mock.requests) == 1 else None
-    with pytest.raises(IncompleteRunError):
+    with pytest.raises(IncompleteRunError, match="others can be analysed now"):
         llm_eval.sample(settings(n=10, limit=3, retries=0, concurrency=1), tmp_path / "run", token_cap=token_cap)
     assert len(read_run(tmp_path / "run")) == len(mock.requests) - 1 == asked - 1
     assert f"by about {100 / asked:.2g} points at most" in caplog.text
@@ -176,7 +176,7 @@ def test_a_problem_that_always_times_out_is_left_out_by_name(mock, run, tokenize
 
 def test_the_note_names_the_call_that_was_left_unfinished(mock, run, caplog):
     mock.fault = lambda request: (401, {}) if len(mock.requests) > 5 else None
-    with pytest.raises(IncompleteRunError):
+    with pytest.raises(IncompleteRunError, match="5 more are held back"):
         run(n=8, limit=3, concurrency=1)
     mock.fault = lambda request: None
     assert set(run(budgets=(30,), n=2, limit=3).budget) == {30}

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 
-from llm_eval.chains import ChainWork, Cost, Save, Wanted, chain_cost, reply_room
+from llm_eval.drawing.chains import ChainWork, Cost, Save, Wanted, chain_cost, reply_room
+from llm_eval.drawing.seeds import Seeds
 from llm_eval.engines import Job, Workload, shared_length
-from llm_eval.prompting import THINK, Prompter
-from llm_eval.seeds import Seeds
+from llm_eval.prompting import THINK, Prompter, cue_after
 from llm_eval.settings import Sampling
 
 
@@ -34,7 +34,8 @@ class TokenWork:
         longest = max(len(prompts[key].tokens) + settings.cap(key[1] or settings.budgets[-1]) for key in prompts)
         longest += reply_room(settings, thinks=prompter.thinks)
         if settings.mode == "forced":
-            longest += max(len(prompter.encode(prompter.cue(chain))) for chain in ("", THINK)) + settings.answer_tokens
+            cues = (cue_after(chain, prompter.template) for chain in ("", THINK))
+            longest += max(len(prompter.encode(cue)) for cue in cues) + settings.answer_tokens
         return Workload(jobs, count, first[: shared_length(first[:-1], last)].tolist(), longest)
 
     def job(self, wanted: Wanted, save: Save) -> Job:

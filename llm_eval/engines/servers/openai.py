@@ -9,10 +9,10 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, FiniteFloat
 
 from llm_eval.engines import RefusedError, Result
-from llm_eval.engines.connection import PassingError
-from llm_eval.engines.listing import Listing, Served, find_model
-from llm_eval.engines.server import Server
-from llm_eval.engines.sglang import NAN, distribution
+from llm_eval.engines.servers.client import Server
+from llm_eval.engines.servers.connection import PassingError
+from llm_eval.engines.servers.listing import Listing, Served, find_model
+from llm_eval.engines.servers.sglang import NAN, distribution
 from llm_eval.errors import SamplingError
 from llm_eval.settings import Sampling
 
@@ -21,6 +21,10 @@ _OPENAI_FIELDS = {"n", "temperature", "top_p", "frequency_penalty", "presence_pe
 
 class UnsupportedError(SamplingError):
     """An endpoint cannot draw the samples that the settings ask for."""
+
+
+class AbsentError(UnsupportedError):
+    """The server has no such endpoint."""
 
 
 class _Token(BaseModel):
@@ -122,6 +126,8 @@ class Fields:
             try:
                 return self._server.wait_for(self._server.retrying(lambda _: trial(), None))
             except RefusedError as error:
+                if error.status in (404, 405, 501):
+                    raise AbsentError(str(error)) from None
                 if error.status not in (400, 422) or not self._give_way(set(re.findall(r"\w+", error.body))):
                     raise UnsupportedError(str(error)) from None
 

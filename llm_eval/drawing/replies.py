@@ -1,19 +1,21 @@
-"""Samples from a chat API. It can neither cut nor continue a reply, so each budget has a reply of its own."""
+"""Samples without a tokenizer. No reply can be cut or continued, so each budget has one of its own."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from llm_eval.chains import Cost, Save, Wanted, reply_room
+from msgspec.structs import replace
+
+from llm_eval.drawing.chains import Cost, Save, Wanted, reply_room
+from llm_eval.drawing.seeds import Seeds
 from llm_eval.errors import SamplingError
-from llm_eval.prompting import END_THINK, THINK, find_stop
+from llm_eval.prompting import END_THINK, THINK, answer_line, cue_after, find_stop
 from llm_eval.records import ChainId, Cut
-from llm_eval.seeds import Seeds
 from llm_eval.settings import Sampling
 from llm_eval.templates import Template
 
 if TYPE_CHECKING:
-    from llm_eval.engines.chat import ChatJob, Reply
+    from llm_eval.engines.servers.replies import Reply, ReplyJob
 
 
 def check_chat_can(settings: Sampling, template: Template, why_chat: str) -> None:
@@ -21,7 +23,7 @@ def check_chat_can(settings: Sampling, template: Template, why_chat: str) -> Non
     if settings.mode == "forced":
         raise SamplingError(
             f"{why_chat}\nForcing an answer needs completions, since a chat API cannot continue a reply. "
-            'With chat, use the mode "capped" or "prompted".'
+            'With chat, use the mode "capped" or "prompted". For a base model, there is --set endpoint=completions.'
         )
     if not template.chat:
         raise SamplingError(
@@ -31,8 +33,8 @@ def check_chat_can(settings: Sampling, template: Template, why_chat: str) -> Non
 
 
 @dataclass(frozen=True)
-class ChatWork:
-    """Draws wanted samples as replies in a chat."""
+class ReplyWork:
+    """Draws wanted samples as whole replies."""
 
     settings: Sampling
     template: Template
@@ -43,10 +45,14 @@ class ChatWork:
     def cost(self, wanted: Wanted) -> Cost:
         # With no tokenizer, all that is certain is that a token holds a byte or more.
         prompt_bytes, replies = len(self._message(wanted.name).encode()), len(wanted.budgets)
-        return Cost(replies, sum(map(self.limit, wanted.budgets)), replies * prompt_bytes)
+        tokens = sum(map(self.limit, wanted.budgets))
+        if self.settings.mode != "forced":
+            return Cost(replies, tokens, replies * prompt_bytes)
+        again = tokens + replies * (prompt_bytes + len(self.template.cue.encode()))  # Each reply is sent back.
+        return Cost(2 * replies, tokens + replies * self.settings.answer_tokens, replies * prompt_bytes + again)
 
-    def job(self, wanted: Wanted, save: Save) -> "ChatJob":
-        from llm_eval.engines.chat import Question
+    def job(self, wanted: Wanted, save: Save) -> "ReplyJob":
+        from llm_eval.engines.servers.replies import Question
 
         name, chain, budgets = wanted
         stop = () if self.thinks else self.template.stop  # The server would stop in the middle of the thinking.
@@ -54,7 +60,12 @@ class ChatWork:
             seed = self.seeds.of(name._replace(prompted=budget), "chain", 0)
             reply = yield Question(self._message(name), self.limit(budget), seed, stop)
             cut = self._cut(name, budget, reply)
-            save(cut, reply.tokens)
+            if cut.ending == "length" and self.settings.mode == "forced":
+                stops, cue = ("\n", *self.template.stop), cue_after(cut.text, self.template)
+                seed = self.seeds.of(name._replace(prompted=budget), "answer", budget)
+                answer = yield Question(self._message(name) + cut.text + cue, self.settings.answer_tokens, seed, stops)
+                cut = _forced(cut, cue + answer_line(answer.text, stops, whole=not answer.cut), answer)
+            save(cut, cut.tokens)
             chain.apply(cut)
 
     def _message(self, name: ChainId) -> str:
@@ -81,3 +92,10 @@ class ChatWork:
             apart=True,
             uncounted=reply.uncounted,
         )
+
+
+def _forced(cut: Cut, forced: str, answer: "Reply") -> Cut:
+    tokens, score = cut.tokens + answer.tokens, cut.score
+    if score is not None and answer.score is not None:
+        score = round((score * cut.tokens + answer.score * answer.tokens) / tokens, 6)
+    return replace(cut, forced=forced, ending="forced", tokens=tokens, score=score)

@@ -1,14 +1,14 @@
-"""A client of the chat endpoint of OpenAI-compatible servers. It needs no tokenizer, and cannot continue a reply."""
+"""Whole replies from an OpenAI-compatible server. They need no tokenizer, and cannot be cut or continued."""
 
 from collections.abc import Generator, Iterable
 from statistics import fmean
 from typing import NamedTuple
 
-from pydantic import AliasPath, BaseModel, Field
+from pydantic import AliasPath, BaseModel, Field, model_validator
 
 from llm_eval.engines import RefusedError
-from llm_eval.engines.connection import PassingError
-from llm_eval.engines.openai import Api, Choice, Fields, UnsupportedError
+from llm_eval.engines.servers.connection import PassingError
+from llm_eval.engines.servers.openai import Api, Choice, Fields, UnsupportedError
 from llm_eval.prompting import END_THINK, THINK, is_thinking
 from llm_eval.settings import Sampling
 
@@ -34,7 +34,7 @@ class Reply(NamedTuple):
     uncounted: bool = False  # The server gave no usage, so `tokens` is the limit.
 
 
-ChatJob = Generator[Question, Reply, None]
+ReplyJob = Generator[Question, Reply, None]
 
 
 class _Block(BaseModel):
@@ -58,6 +58,13 @@ class _Message(BaseModel):
 class _Choice(Choice):
     message: _Message
 
+    @model_validator(mode="before")
+    @classmethod
+    def _from_completion(cls, choice: object) -> object:
+        if isinstance(choice, dict) and "text" in choice:
+            return {"message": {"content": choice["text"]}, **choice}
+        return choice
+
 
 class _Usage(BaseModel):
     prompt_tokens: int = Field(default=0, ge=0)
@@ -71,17 +78,20 @@ class _Reply(BaseModel):
     usage: _Usage | None = None
 
 
-class ChatEngine:
-    """Sends the template's text as a user's message, and leaves the chat format to the server."""
+class ReplyEngine:
+    """Sends a text as a user's message, whose chat format is left to the server, or else `plain`, to be continued."""
 
-    def __init__(self, settings: Sampling, api: Api) -> None:
-        self._settings, self._api = settings, api
-        self._fields = Fields(settings, api, **({"logprobs": True} if settings.score else {}))
+    def __init__(self, settings: Sampling, api: Api, *, plain: bool) -> None:
+        self._settings, self._api, self._plain = settings, api, plain
+        self._url = f"{api.base}/completions" if plain else f"{api.base}/chat/completions"
+        self._fields = Fields(settings, api, **({"logprobs": 1 if plain else True} if settings.score else {}))
 
     def try_out(self, text: str, stop: tuple[str, ...]) -> Reply:
         """Find a form of request that the server takes, or raise `UnsupportedError`. Returns the start of a reply."""
         question, name = Question(text, TRIAL_TOKENS, self._settings.seed, stop), self._api.server.name
         reply = self._fields.agree(lambda: self._answer(question))
+        if reply.thinking_tokens and self._settings.mode == "forced":
+            raise UnsupportedError("The model thinks, and forcing it needs its tokenizer: --set tokenizer=NAME.")
         if reply.uncounted and reply.thinking_tokens and self._settings.mode == "capped":
             raise UnsupportedError(f'{name} counts no tokens, so thinking cannot be capped. Use the mode "prompted".')
         fewest = len(reply.text.split()) if reply.uncounted else reply.tokens - reply.thinking_tokens
@@ -91,14 +101,14 @@ class ChatEngine:
             raise UnsupportedError(f"{name} gives no log-probabilities, which a score needs.")
         return reply
 
-    def run(self, jobs: Iterable[ChatJob]) -> None:
+    def run(self, jobs: Iterable[ReplyJob]) -> None:
         self._api.server.drive(jobs, self._answer)
 
     async def _answer(self, question: Question) -> Reply:
         server, body = self._api.server, self._fields.body(question.limit, question.seed, question.stop)
-        body["messages"] = [{"role": "user", "content": question.text}]
+        body |= {"prompt": question.text} if self._plain else {"messages": [{"role": "user", "content": question.text}]}
         try:
-            reply = await server.ask(f"{self._api.base}/chat/completions", _Reply, body)
+            reply = await server.ask(self._url, _Reply, body)
         except RefusedError as error:
             if _LIMIT_REACHED not in error.body:
                 raise
@@ -110,7 +120,7 @@ class ChatEngine:
         counted = usage.reasoning or tokens - usage.completion_tokens
         if not (thought or text or counted or cut) and choice.message.content is None:
             raise PassingError(f"{server.name} sent a reply without content.")
-        if thought or counted or (cut and not text):
+        if thought or counted or (cut and not text and not self._plain):
             text = THINK + thought + (END_THINK + text if text or not cut else "")
         logprobs = choice.logprobs.values if self._settings.score and choice.logprobs else []
         score = round(fmean(logprobs), 6) if logprobs else None

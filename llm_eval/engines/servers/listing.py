@@ -4,8 +4,8 @@ import re
 
 from pydantic import AliasChoices, AliasPath, BaseModel, Field, RootModel
 
-from llm_eval.engines.connection import ShutOutError
-from llm_eval.engines.server import Server
+from llm_eval.engines.servers.client import Server
+from llm_eval.engines.servers.connection import ShutOutError
 
 # How a GGUF file's name, or llama.cpp's name for a download, goes on after the model's own.
 _GGUF = re.compile(r"([-.]gguf)?([-.:](ud-)?(i?q\d\w*|b?f(p?16|p?32)))?(-\d+-of-\d+)?(\.gguf)?$")

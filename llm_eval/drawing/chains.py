@@ -6,10 +6,10 @@ from math import ceil
 from statistics import fmean
 from typing import NamedTuple
 
+from llm_eval.drawing.seeds import Seeds
 from llm_eval.engines import Completion, Job, Request, shared_length
-from llm_eval.prompting import END_THINK, Prompt, Prompter, find_stop, is_thinking
+from llm_eval.prompting import END_THINK, Prompt, Prompter, answer_line, cue_after, find_stop, is_thinking
 from llm_eval.records import Chain, ChainId, Cut, Piece
-from llm_eval.seeds import Seeds
 from llm_eval.settings import Sampling
 
 # A long chain is drawn in pieces. That bounds the wait for one request, and what an interruption loses.
@@ -120,7 +120,9 @@ class ChainWork:
         text = self.chain.text if whole else self.prompt.opening + self.prompter.decode(ids)
         answer = _Answer()
         if not ended and self.settings.mode == "forced":
-            answer = yield from self._force((self.prompt.tokens + ids).tolist(), self.prompter.cue(text))
+            answer = yield from self._force(
+                (self.prompt.tokens + ids).tolist(), cue_after(text, self.prompter.template)
+            )
         keep, rest = self._difference(text)
         scored = len(self.chain.logprobs) >= len(ids)
         cut = Cut(
@@ -143,8 +145,7 @@ class ChainWork:
         # Some tokenizers drop the space before a first word, so the answer is decoded after its cue.
         both = self.prompter.decode(cue_ids + (answer.tokens[:-1] if answer.ending == "eos" else answer.tokens))
         text = both.removeprefix(self.prompter.decode(cue_ids))
-        # The newline tells the grader that the answer is whole, and not the start of a longer number.
-        line = text[: find_stop(text, stops)] + ("" if answer.ending == "length" else "\n")
+        line = answer_line(text, stops, whole=answer.ending != "length")
         return _Answer(cue + line, len(answer.tokens), answer.logprobs or ())
 
     def _record(self, record: Piece | Cut, tokens: int) -> None:

@@ -5,8 +5,8 @@ from statistics import fmean
 from pydantic import BaseModel, Field
 
 from llm_eval.engines import Completion, Ending, Request, Workload
-from llm_eval.engines.connection import PassingError
-from llm_eval.engines.openai import Api, Choice, Fields, UnsupportedError
+from llm_eval.engines.servers.connection import PassingError
+from llm_eval.engines.servers.openai import Api, Choice, Fields, UnsupportedError
 from llm_eval.prompting import Prompter
 from llm_eval.records import TokenId
 from llm_eval.settings import Sampling

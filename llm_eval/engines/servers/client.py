@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from llm_eval.engines import Asked, RefusedError, Result, advance
-from llm_eval.engines.connection import Connection, PassingError, ShutOutError, Trouble
+from llm_eval.engines.servers.connection import Connection, PassingError, ShutOutError, Trouble
 from llm_eval.errors import IncompleteRunError, SamplingError
 from llm_eval.settings import Sampling
 
@@ -36,9 +36,8 @@ class Server:
         self.on_return: Callable[[], Awaitable[object]] | None = None
         self._settings, self._check_alive = settings, check_alive
         self._thread = ThreadPoolExecutor(1, "ttc-server")
-        self._runner = asyncio.Runner(
-            loop_factory=asyncio.new_event_loop
-        )  # With a factory, it leaves this thread alone.
+        # With a factory, it leaves this thread alone.
+        self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
         self._in_flight = self._answers = self._in_a_row = 0
         self._answered_at = self._paused_until = 0.0
         self._failing_since: float | None = None

@@ -6,10 +6,10 @@ from typing import Any, Literal
 from pydantic import BaseModel, FiniteFloat, RootModel
 
 from llm_eval.engines import Completion, Ending, RefusedError, Request, Workload
-from llm_eval.engines.bundling import Bundler
-from llm_eval.engines.connection import PassingError
-from llm_eval.engines.listing import Listing, Served, find_model
-from llm_eval.engines.server import Server
+from llm_eval.engines.servers.bundling import Bundler
+from llm_eval.engines.servers.client import Server
+from llm_eval.engines.servers.connection import PassingError
+from llm_eval.engines.servers.listing import Listing, Served, find_model
 from llm_eval.errors import SamplingError
 from llm_eval.records import TokenId
 from llm_eval.settings import Sampling
