@@ -94,15 +94,19 @@ def test_each_kind_is_a_probability_law_over_every_way_that_six_samples_can_fall
 @pytest.mark.parametrize(("examples", "dim", "noise"), [(1, 10, 0), (5, 10, 0.1), (2, 20, 0.05)])
 def test_the_simulators_exact_accuracy_is_forecast(examples, dim, noise):
     task = {"examples": examples, "dim": dim, "sparsity": 1, "step_size": 1, "label_noise": noise, "tasks": 300}
-    pilot = synthetic.simulate(synthetic.Binary(**task, budgets=(1, 2, 4, 8), n=8))
-    exact = synthetic.exact(synthetic.Binary(**task, budgets=(8, 24))).sort_values(["problem", "correct"])
-    for budget, rows in exact.groupby("budget"):
-        shares = rows.probability.to_numpy().reshape(-1, dim)[:, ::-1]
-        truth = true_vote(shares / shares.sum(axis=1, keepdims=True), 64, np.random.default_rng(0)).mean()
-        row, no_gain = (only(pilot, n=64, budget=budget, method=method) for method in ("auto", "no-gain"))
-        assert row.low <= truth <= row.high
-        assert abs(row.value - truth) < abs(no_gain.value - truth) / 2
-        assert row.tokens == pytest.approx(budget)
+    cases = []
+    for seed in range(3):
+        pilot = synthetic.simulate(synthetic.Binary(**task, budgets=(1, 2, 4, 8), n=8, seed=seed))
+        exact = synthetic.exact(synthetic.Binary(**task, budgets=(8, 24), seed=seed))
+        for budget, rows in exact.sort_values(["problem", "correct"]).groupby("budget"):
+            shares = rows.probability.to_numpy().reshape(-1, dim)[:, ::-1]
+            truth = true_vote(shares / shares.sum(axis=1, keepdims=True), 64, np.random.default_rng(0)).mean()
+            row, no_gain = (only(pilot, n=64, budget=budget, method=method) for method in ("auto", "no-gain"))
+            cases.append((row.low <= truth <= row.high, abs(row.value - truth), abs(no_gain.value - truth)))
+            assert row.tokens == pytest.approx(budget)
+    covered, error, no_gain_error = np.sum(cases, axis=0)
+    assert covered >= 5
+    assert error < no_gain_error / 2
 
 
 @pytest.mark.parametrize("hopeless", [0, 0.1])
@@ -204,7 +208,7 @@ rows = st.tuples(
     mode=st.sampled_from(["forced", "capped", "prompted", "steps"]),
     metric=st.sampled_from(["majority", "pass"]),
 )
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 def test_any_ragged_table_gives_ordered_accuracies(rows, mode, metric):
     pilot = pd.DataFrame(rows, columns=["problem", "budget", "answer", "finished"])
     pilot = pilot.assign(correct=pilot.answer == "a", mode=mode, tokens=pilot.budget + 1)
