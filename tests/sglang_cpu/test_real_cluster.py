@@ -20,6 +20,8 @@ from llm_eval.engines import launcher
 pytestmark = pytest.mark.sglang
 
 JOB = {"problems": "arithmetic", "limit": 3, "n": 6, "budgets": (6, 12), "answer_tokens": 4, "concurrency": 4}
+# SGLang sorts a batch's tokens if any request in it is truncated, as its own warm-up is, and a seed then picks another.
+JOB |= {"top_p": 0.99}
 
 
 def wait_until(condition):
