@@ -10,9 +10,12 @@ class SamplingError(Exception):
 class IncompleteRunError(SamplingError):
     """Some samples could not be drawn. The others are on disk, and the same call asks only for those missing."""
 
-    def __init__(self, message: str, *, refused: Iterable[str] = (), tried: bool = False) -> None:
+    def __init__(
+        self, message: str, *, refused: Iterable[str] = (), failed: Iterable[str] = (), tried: bool = False
+    ) -> None:
         super().__init__(message)
         self.refused = frozenset(refused)  # Problems whose prompt the server will not take, whatever the reply.
+        self.failed = frozenset(failed)  # Problems with a request that timed out or went wrong.
         self.tried = tried  # Every chain was started, and none is still running.
 
 

@@ -175,19 +175,23 @@ def _draw(call: Call, log: LogWriter, bar: ProgressBar, token_cap: int | None) -
         bar.count(samples=isinstance(record, Cut), tokens=tokens)
 
     drawer, count = _drawer(call), sum(1 for _ in islice(call.lacking(), call.manifest.settings.concurrency))
-    cap = None if token_cap is None else TokenCap(call.allowance(token_cap), _wanted(call), drawer.cost)
+    chains = _wanted(call)
+    cap = None if token_cap is None else TokenCap(call.allowance(token_cap), chains, drawer.cost)
     if cap and not cap.affords_more:
         return
     try:
         with drawer.open(call.part.folder) as draw, bar:
             _refuse_another_way(call, drawer)
             if cap is None:
-                draw((wanted for _, wanted in _wanted(call)), count, save)
-            elif cap.run(draw, count, save) and cap.stopped_at is not None:
+                draw((wanted for _, wanted in chains), count, save)
+            elif cap.run(draw, count, save) and bar.done < bar.total:
                 call.ended_short(first=cap.stopped_at)
     except IncompleteRunError as error:
-        if error.tried:
-            call.ended_short(first=cap.stopped_at if cap else None, refused=error.refused)
+        first = cap.stopped_at if cap else next(chains, (None,))[0]
+        if first is None or (cap and error.tried):
+            call.ended_short(first=first, refused=error.refused)
+        elif error.failed:
+            call.gave_up(error.failed)
         raise
 
 
@@ -210,7 +214,7 @@ def _drawer(call: Call) -> Drawer:
     return Drawer(settings, call.manifest.template, problems)
 
 
-def _wanted(call: Call) -> Iterator[tuple[int, Wanted]]:
+def _wanted(call: Call) -> Iterator[tuple[int | None, Wanted]]:
     return ((place, Wanted(name, call.ledger.chain(name), budgets)) for place, name, budgets in call.lacking())
 
 

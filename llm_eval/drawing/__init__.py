@@ -160,8 +160,9 @@ def _draw(
     count: int,
     save: Save,
 ) -> None:
-    """Run a job for each wanted chain. If some fail, name the problems whose bare prompt was refused."""
+    """Run a job for each wanted chain. If some fail, name their problems."""
     refused: set[str] = set()
+    failed: set[str] = set()
 
     def watched(one: Wanted) -> _AnyJob:
         try:
@@ -170,9 +171,12 @@ def _draw(
             if error.status >= 400 and not one.chain.ids and not one.chain.budgets:
                 refused.add(one.name.problem)
             raise
+        except SamplingError:
+            failed.add(one.name.problem)
+            raise
 
     jobs = map(watched, wanted)
     try:
         run(jobs, count)
     except IncompleteRunError as error:
-        raise IncompleteRunError(str(error), refused=refused, tried=next(jobs, None) is None) from error
+        raise IncompleteRunError(str(error), refused=refused, failed=failed, tried=next(jobs, None) is None) from error

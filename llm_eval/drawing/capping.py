@@ -26,7 +26,9 @@ class TokenCap:
     So the cap is never passed, and no chain is dropped for being long.
     """
 
-    def __init__(self, allowance: int, chains: Iterator[tuple[int, Wanted]], cost: Callable[[Wanted], Cost]) -> None:
+    def __init__(
+        self, allowance: int, chains: Iterator[tuple[int | None, Wanted]], cost: Callable[[Wanted], Cost]
+    ) -> None:
         self._free, self._chains, self._cost = allowance, chains, cost
         self._next = next(chains, None)
         self._claims: dict[ChainId, _Claim] = {}
@@ -39,7 +41,7 @@ class TokenCap:
 
     @property
     def stopped_at(self) -> int | None:
-        """The place of the first chain that was not started."""
+        """The place of the first chain that was not started, if there is one and it has a place."""
         return self._next[0] if self._next else None
 
     def run(self, draw: Draw, count: int, save: Save) -> bool:

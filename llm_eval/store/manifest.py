@@ -29,6 +29,7 @@ class Manifest(BaseModel):
     template: Template
     problems: list[Problem]
     grids: list[Grid] = []  # What each call asked for, the latest last.
+    failed: list[str] = []  # Problems whose requests were failing when a call gave up.
     inherited: int = Field(default=0, ge=0)  # So many samples, the first in the log, were written in format 1.
 
     def differences(self, other: "Manifest") -> list[str]:
@@ -70,6 +71,7 @@ def joined(manifests: Sequence[Manifest]) -> Manifest:
         template=manifests[0].template,
         problems=list(problems.values()),
         grids=without_repeats([grid for manifest in manifests for grid in manifest.grids]),
+        failed=sorted({problem for manifest in manifests for problem in manifest.failed}),
         inherited=max(manifest.inherited for manifest in manifests),
     )
 

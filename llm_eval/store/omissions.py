@@ -27,9 +27,10 @@ def on_held_back(run: Run, present: SampleSet, settled: Settled) -> Iterator[str
 
 def on_gaps(run: Run, present: SampleSet, settled: Settled) -> Iterator[str]:
     if failed := len(settled.failed):
+        points = max(100 * settled.failed_share, 0.1)
         yield (
             f"{failed:,} samples are missing from {run.folder}, since their requests failed. Whatever they would have "
-            f"answered, that moves one sample's accuracy by about {100 * settled.failed_share:.2g} points at most. "
+            f"answered, that moves one sample's accuracy by about {points:.1f} points at most. "
             "Rerun the sampling command to ask for them again."
         )
     if absent := sorted(settled.failed.problems() - present.problems()):

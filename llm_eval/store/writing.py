@@ -44,11 +44,22 @@ class Call:
     def missing(self) -> int:
         return self.ledger.samples.count_missing(self.grid)
 
-    def lacking(self) -> Iterator[tuple[int, ChainId, list[int]]]:
-        """Yield each chain that lacks samples: its place in the order of work, its name and those budgets."""
-        for place, (name, budgets) in enumerate(self.grid.chains()):
-            if wanted := self.ledger.samples.lacking(name, budgets):
-                yield place, name, wanted
+    def lacking(self) -> Iterator[tuple[int | None, ChainId, list[int]]]:
+        """Yield each chain that lacks samples: its place in the order of work, its name and those budgets.
+
+        A problem that has only ever failed comes last, with no place. Otherwise it would fill every slot of every
+        resumed call, which would take the server for dead and never reach the rest.
+        """
+        samples = self.ledger.samples
+        last = set(self.manifest.failed) - samples.problems()
+        for late in (False, True) if last else (False,):
+            for place, (name, budgets) in enumerate(self.grid.chains()):
+                if (name.problem in last) == late and (wanted := samples.lacking(name, budgets)):
+                    yield None if late else place, name, wanted
+
+    def gave_up(self, failed: Iterable[str]) -> None:
+        """Record the problems that were failing when the call ended early."""
+        self.manifest.model_copy(update={"failed": sorted({*self.manifest.failed, *failed})}).write(self.part.folder)
 
     def allowance(self, token_cap: int) -> int:
         """The tokens left to this call. Shards cannot see each other's spending, so each has an equal share."""
@@ -87,6 +98,8 @@ def fit(folder: Path, asked: Manifest, *, active: Sequence[Part] = ()) -> Call:
     own = part_for(folder, parts, grid.shard)
     earlier = [part for part in parts if part.stage < own.stage]
     manifests = {part: part.manifest() for part in parts}
+    if own in manifests:
+        asked = asked.model_copy(update={"failed": manifests[own].failed})
     # A part without samples binds nobody: it may be a false start, with a mistyped model.
     if not (binding := [manifest for part, manifest in manifests.items() if not part.empty or part in active]):
         return Call(own, asked, earlier)

@@ -160,7 +160,7 @@ def test_one_failed_request_is_one_missing_row(status, token_cap, asked, mock, s
     with pytest.raises(IncompleteRunError, match="others can be analysed now"):
         llm_eval.sample(settings(n=10, limit=3, retries=0, concurrency=1), tmp_path / "run", token_cap=token_cap)
     assert len(read_run(tmp_path / "run")) == len(mock.requests) - 1 == asked - 1
-    assert f"by about {100 / asked:.2g} points at most" in caplog.text
+    assert f"by about {100 / asked:.1f} points at most" in caplog.text
 
 
 def test_a_problem_that_always_times_out_is_left_out_by_name(mock, run, tokenizer, tmp_path, caplog):
@@ -172,6 +172,21 @@ def test_a_problem_that_always_times_out_is_left_out_by_name(mock, run, tokenize
     table = read_run(tmp_path / "run")
     assert [*table.groupby("problem").size()] == [4, 4]
     assert "these problems, which are left out" in caplog.text
+
+
+@pytest.mark.parametrize("token_cap", [None, 10**6])
+def test_a_problem_that_fills_every_slot_does_not_block_the_rest_for_ever(
+    token_cap, mock, settings, tokenizer, tmp_path
+):
+    over = threading.Event()
+    mock.fault = lambda request: over.wait() and None if "Case 0" in tokenizer.decode(request["input_ids"]) else None
+    asked = settings(n=12, limit=3, retries=0, timeout=0.5, concurrency=2)
+    for outcome in ("are missing", "12 of 36 samples are missing.*others can be analysed now"):
+        with pytest.raises(IncompleteRunError, match=outcome):
+            llm_eval.sample(asked, tmp_path / "run", token_cap=token_cap, progress=False)
+    assert len(read_run(tmp_path / "run")) == 24
+    over.set()
+    assert len(llm_eval.sample(asked, tmp_path / "run", token_cap=token_cap, progress=False)) == 36
 
 
 def test_the_note_names_the_call_that_was_left_unfinished(mock, run, caplog):

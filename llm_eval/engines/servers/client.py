@@ -63,7 +63,7 @@ class Server:
     def drive(
         self, jobs: Iterable[Generator[Asked, Result, None]], answer: Callable[[Asked], Awaitable[Result]]
     ) -> None:
-        """Run the jobs, `concurrency` at a time. A job whose request is refused has the refusal thrown into it."""
+        """Run the jobs, `concurrency` at a time. A failure that may be a job's own is thrown into it."""
         waiting = iter(jobs)
         self._failure = None
 
@@ -129,8 +129,11 @@ class Server:
                 self._in_a_row += not isinstance(error, RefusedError)
                 if self._in_a_row >= FAILURES_IN_A_ROW:
                     self._stop(error)
-                with suppress(SamplingError):
-                    job.throw(error)
+                if isinstance(error, RefusedError) or (
+                    isinstance(error, PassingError) and error.trouble in ("reply", "silent")
+                ):
+                    with suppress(SamplingError):
+                        job.throw(error)
                 return
             self._in_a_row = 0
             request = advance(job, result)

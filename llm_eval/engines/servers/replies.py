@@ -70,7 +70,9 @@ class _Usage(BaseModel):
     prompt_tokens: int = Field(default=0, ge=0)
     completion_tokens: int = Field(default=0, ge=0)
     total_tokens: int | None = None
-    reasoning: int | None = Field(None, validation_alias=AliasPath("completion_tokens_details", "reasoning_tokens"))
+    reasoning: int | None = Field(
+        default=None, validation_alias=AliasPath("completion_tokens_details", "reasoning_tokens")
+    )
 
 
 class _Reply(BaseModel):
