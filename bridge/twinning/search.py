@@ -70,10 +70,13 @@ class _Search:
             place[free] = moved
             return place
 
+        def error(moved: Floats, /) -> float:
+            return self.error(placed(moved))
+
         inward = np.where(2 * start < LOWEST + HIGHEST, stride, -stride)[free]
         options: Any = {"initial_simplex": np.vstack([start[free], start[free] + np.diag(inward)]), "maxfev": trials}
         found = minimize(
-            lambda moved: self.error(placed(moved)),
+            error,
             start[free],
             method="Nelder-Mead",
             bounds=Bounds(LOWEST[free], HIGHEST[free]),

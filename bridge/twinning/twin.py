@@ -101,7 +101,9 @@ def twin_of(cells: Cells, trial: Backtest | None = None) -> Twin:
     row = setting.model_dump(include=set(_NAMED)) | {"tokens_per_step": match.pace, "delay": match.delay}
     row |= {"fit_error": errors[False], "error": errors.get(True, np.nan), "command": _command(setting)}
     notes = [*verdicts.sentences(surface, checks, trial, problems=int(cells.problems[0]))]
-    notes += [f"Algorithm 3 has no fit for the {side}. {fit}" for side, fit in fits.items() if isinstance(fit, str)]
+    for reason in dict.fromkeys(fit for fit in fits.values() if isinstance(fit, str)):
+        sides = " or the ".join(side for side, fit in fits.items() if fit == reason)
+        notes.append(f"No gap is fitted for the {sides}. {reason}")
     return Twin(
         pd.DataFrame([row]),
         checks,

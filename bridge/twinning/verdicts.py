@@ -40,17 +40,21 @@ def sentences(surface: pd.DataFrame, checked: pd.DataFrame, trial: Backtest, pro
     hidden = surface[surface["held_back"]]
     if len(hidden):
         misses = hidden["difference"].abs()
-        rival = trial.summary.set_index("method")["error"].get("auto")
+        # The twin may stop at a smaller N than the run does, and both are scored on the same cells.
+        rival = trial.cells[(trial.cells["method"] == "auto") & (trial.cells["n"] <= surface["n"].max())]
+        rival_error = (rival["value"] - rival["truth"]).abs().mean()
         yield (
             f"On the {len(hidden):,} held-back cells the twin errs by {100 * misses.mean():.1f} points on average"
-            + (f" (the default forecast: {100 * rival:.1f})" if rival is not None else "")
+            + (f" (the default forecast: {100 * rival_error:.1f})" if len(rival) else "")
             + f", and it is within {100 * allowed:.1f} points on {(misses <= allowed).sum() or 'none'} of them."
         )
+    else:
+        yield f"The twin is untested: it is simulated up to N = {surface['n'].max():,}, and its fit saw all of that."
     worst = surface.iloc[surface["difference"].abs().argmax()]
     if abs(worst["difference"]) > allowed:
         where = ("" if pd.isna(worst["budget"]) else f"T = {worst['budget']:,}, ") + f"N = {worst['n']:,}"
         yield f"It is furthest off at {where}: {worst['twin']:.1%}, where the run has {worst['value']:.1%}."
     if checked["holds"].any():
-        yield f"The theory describes {'; '.join(checked.loc[checked['holds'], 'aspect'])}."
+        yield f"The theory holds for {'; '.join(checked.loc[checked['holds'], 'aspect'])}."
     for row in checked[~checked["holds"]].to_dict("records"):
         yield f"It fails on {row['aspect']}: {row['twin']:.1%} in the twin, against {row['model']:.1%}."

@@ -13,6 +13,7 @@ from bridge.cli import app
 from bridge.loading import validate
 from bridge.measuring.cells import Cells
 from bridge.measuring.gaps import gaps
+from bridge.twinning import verdicts
 from bridge.twinning.surfaces import surface
 from bridge.twinning.twin import twin_of
 
@@ -97,6 +98,17 @@ def test_verdicts_at_one_budget_get_a_twin_on_pass_at_n(draw_pool):
     assert found.checks["aspect"].tolist() == ["one sample", "the gain from pass@32"]
     assert found.setting["fit_error"].item() < 0.05
     assert found.plot().axes[0].get_title("left") == "The model and its twin"
+
+
+def test_a_twin_that_stops_short_is_compared_on_its_own_cells_or_called_untested(draw_pool):
+    rng = np.random.default_rng(0)
+    trial = bridge.backtest(draw_pool(rng.dirichlet([1, 1], 20), 32, rng), hide="votes", pilots=1)
+    cells = pd.DataFrame({"budget": None, "n": [4, 8], "difference": 0.0, "held_back": [False, True]})
+    checked = pd.DataFrame({"aspect": ["one sample"], "holds": True})
+    at_8 = trial.cells.query("method == 'auto' and n == 8").iloc[0]
+    error = 100 * abs(at_8["value"] - at_8["truth"])
+    assert f"(the default forecast: {error:.1f})" in next(verdicts.sentences(cells, checked, trial, 20))
+    assert next(verdicts.sentences(cells.head(1), checked, trial, 20)).startswith("The twin is untested")
 
 
 def test_too_few_samples_are_refused():
