@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 import bridge
-from bridge.cli.options import Json, Level, Metric, Source, integers
-from bridge.cli.printing import show, show_line
+from bridge.cli.options import Json, Level, Metric, Quiet, Source, integers
+from bridge.cli.printing import show, show_line, working
 from bridge.cli.tables import Columns, column_names
 
 commands = Typer()
@@ -38,7 +38,9 @@ def curves(
 def forecast(
     path: Source,
     n: Annotated[str, Option("--n", metavar="N,N,...", help="The numbers of samples to forecast for.")] = "64",
-    budget: Annotated[str | None, Option(metavar="T,T,...", help="By default, those measured.")] = None,
+    budget: Annotated[
+        str | None, Option("--budget", "--budgets", metavar="T,T,...", help="By default, those measured.")
+    ] = None,
     metric: Metric = "majority",
     method: Annotated[str, Option(help="auto, algorithm3 (the paper's) or no-gain.")] = "auto",
     level: Level = 0.9,
@@ -133,12 +135,15 @@ def twin(
     ] = None,
     column: Columns = None,
     as_json: Json = False,
+    quiet: Quiet = False,
 ) -> None:
     """Find the simulation that behaves most like a run, and say where the theory fails.
 
     Example: `ttc twin runs/pilot --table surface`
     """
-    result = bridge.twin(bridge.read(path, columns=column_names(column)))
+    samples = bridge.read(path, columns=column_names(column))
+    with working("Searching the simulator's settings", visible=not quiet):
+        result = bridge.twin(samples)
     if table or as_json:
         show(getattr(result, table or "setting"), as_json=as_json, notes=result.notes)
         return

@@ -22,7 +22,10 @@ def plan(
     within: Annotated[float | None, Option(help="Or: the cheapest this close to the best, such as 0.01.")] = None,
     prompt_price: Annotated[float | None, Option(help="The price of a million prompt tokens.")] = None,
     generated_price: Annotated[float | None, Option(help="The price of a million generated tokens.")] = None,
-    budget: Annotated[str | None, Option(metavar="T,T,...", help="By default those sampled, and up to twice.")] = None,
+    budget: Annotated[
+        str | None,
+        Option("--budget", "--budgets", metavar="T,T,...", help="By default those sampled, and up to twice."),
+    ] = None,
     max_n: Annotated[int, Option(help="The most samples to consider.")] = 1024,
     metric: Annotated[str, Option(help="majority (the vote) or pass (pass@N).")] = "majority",
     level: Level = 0.9,

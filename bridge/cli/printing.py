@@ -81,7 +81,7 @@ def _cell(name: str, value: Any, is_share: bool) -> str:
         return f"{value:.1%}"
     if name.endswith("tokens") and isinstance(value, float):
         return f"{value:.1f}"
-    return f"{value:.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4g}"
+    return f"{value:.0f}" if isinstance(value, int) or 1000 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
 def _finite(value: Any) -> Any:

@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 import bridge
-from bridge.cli import app, options
+from bridge.cli import app, options, printing
 
 VOTES = "problem,answer,correct\na,1,true\na,1,true\na,2,false\nb,3,false\nb,3,false\nb,4,true\n"
 SIMULATE = "simulate binary --examples 1 --dim 10 --sparsity 1 --step-size 1 --label-noise 0 --budgets 2,5,10,40 --n 16"
@@ -46,6 +46,11 @@ def test_a_narrow_terminal_cuts_no_number():
     assert narrow == wide
 
 
+def test_a_huge_number_is_printed_short(capsys):
+    printing.show(pd.DataFrame({"risk": [1.23456e130, 123456.7]}))
+    assert capsys.readouterr().out.split() == ["risk", "1.235e+130", "123457"]
+
+
 def test_labels_cannot_steer_the_terminal():
     bridge.write(pd.read_csv("votes.csv").assign(run="[/bold]\x1b]0;x\x07\nrun"), "odd.parquet")
     assert r"[/bold]\x1b]0;x\x07\nrun" in ttc("curves odd.parquet", color=True).stdout
@@ -56,7 +61,7 @@ def test_simulated_samples_go_through_every_analysis():
     samples = bridge.read("sim.csv")
     assert len(samples) == 40 * 4 * 16
 
-    rows = json.loads(ttc("forecast sim.csv --n 256 --budget 80 --method algorithm3 --json").stdout)
+    rows = json.loads(ttc("forecast sim.csv --n 256 --budgets 80 --method algorithm3 --json").stdout)
     expected = bridge.forecast(samples, n=256, budget=80, method="algorithm3").table
     assert [(row["budget"], row["n"], row["value"]) for row in rows] == [(80, 256, expected["value"].item())]
 
@@ -100,7 +105,7 @@ def test_an_interrupted_run_says_that_it_resumes(monkeypatch):
     def interrupted(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("llm_eval.sample", interrupted)
+    monkeypatch.setattr("llm_eval.collect", interrupted)
     result = ttc("sample --model m --out run")
     assert result.exit_code == 130
     assert "resumes" in result.stderr
