@@ -13,7 +13,7 @@ import pandas as pd
 from bridge.arrays import Bools, Floats, Ints
 from bridge.errors import InputError
 
-Result = TypeVar("Result")
+Done = TypeVar("Done")
 NO_BUDGET = -1
 
 
@@ -171,11 +171,11 @@ def budget_column(budgets: Ints) -> pd.arrays.IntegerArray:
     return pd.arrays.IntegerArray(budgets, budgets == NO_BUDGET)
 
 
-def for_each_run(samples: pd.DataFrame, work: Callable[[pd.DataFrame], Result]) -> dict[str | None, Result]:
+def for_each_run(samples: pd.DataFrame, work: Callable[[pd.DataFrame], Done]) -> dict[str | None, Done]:
     """Apply `work` to each run's rows, since different runs never vote together. The key is None without labels."""
     if "run" not in samples:
         return {None: work(samples)}
-    results: dict[str | None, Result] = {}
+    results: dict[str | None, Done] = {}
     runs = samples.groupby("run", observed=True, sort=False)
     for run, rows in runs:
         try:

@@ -169,7 +169,7 @@ def _caveats(sampled: Cells, unit: str) -> Iterator[str]:
         yield f"{going:.0%} of the chains were cut short at the longest budget. A far longer one may do much better."
     if unit == "samples":
         yield "The table has no `tokens` column, so costs and limits count samples, whatever their length."
-    elif np.isnan(cells.column_mean("prompt_tokens")).any():
+    elif cells.mode != "steps" and np.isnan(cells.column_mean("prompt_tokens")).any():
         yield "The table has no `prompt_tokens`, so costs leave the prompt out."
 
 

@@ -102,7 +102,7 @@ def twin_surfaces(surface: pd.DataFrame) -> list[Panel]:
             Series(surface[surface["held_back"]], "rings", COLOURS[0], "Model, held back"),
             Series(twin, "line", COLOURS[1], "Twin"),
         ]
-        return [Chart("The model and its twin", "n", N_LABEL, series)]
+        return [Chart("The model and its twin", "n", N_LABEL, [one for one in series if len(one.rows)])]
     cells = surface.assign(
         forecast=surface["held_back"], about=surface["held_back"].map({True: "held back", False: "seen"})
     )

@@ -10,13 +10,15 @@ import pandas as pd
 
 import bridge
 from bridge import arguments
+from bridge.arrays import Ints
 from bridge.errors import InputError
 from bridge.forecasting.backtest import papers_backtest
 from bridge.forecasting.forecast import forecast_of
+from bridge.forecasting.reach import FEWEST_SAMPLES, N_REACH
 from bridge.loading.runs import health
 from bridge.measuring.cells import Cells
 from bridge.measuring.curves import curves_of
-from bridge.planning.offers import Shop, stretches
+from bridge.planning.offers import stretches
 from bridge.reporting.runs import Run
 from bridge.reporting.stubborn import Stubborn, stubborn
 from bridge.twinning.twin import twin_of
@@ -85,45 +87,59 @@ class Findings:
         return {*self.measured["problems"], *([] if self.greedy is None else self.greedy["problems"])}
 
     @property
+    def usual_n(self) -> int:
+        """The samples that most problems have, so that a few failed requests do not cap the answer."""
+        return 1 if self.run.is_greedy else int(self.cells.usual_depth.max())
+
+    @property
     def furthest_n(self) -> int:
-        return 1 if self.cells.greedy else min(REACH[-1] * int(self.cells.depth.max()), arguments.LARGEST_N)
+        """From a very few samples, a forecast for more would be little but its prior."""
+        return self.usual_n if self.usual_n < FEWEST_SAMPLES else min(REACH[-1] * self.usual_n, arguments.LARGEST_N)
+
+    @property
+    def most_n(self) -> int:
+        """The most samples that the plan considers. For a goal, that is as far as forecasts have been validated."""
+        if self.goal == Goal() or self.usual_n < FEWEST_SAMPLES:
+            return self.furthest_n
+        return max(self.furthest_n, min(N_REACH[self.metric] * self.usual_n, 1024))
+
+    @property
+    def furthest_budget(self) -> int:
+        """The longest budget that the plan considers, or 0 where it has no choice of budgets."""
+        return int(stretches(self.cells.comparable).max(initial=0))
 
     @cached_property
     def plan(self) -> bridge.Plan | str:
-        open_ended = self.goal == Goal()
         return or_reason(
             bridge.plan,
             self.run.samples,
             tokens=self.goal.tokens,
             accuracy=self.goal.accuracy,
-            within=NEARLY_BEST if open_ended else None,
-            max_n=self.furthest_n if open_ended else max(self.furthest_n, 1024),
+            within=NEARLY_BEST if self.goal == Goal() else None,
+            max_n=self.most_n,
             metric=self.metric,
             level=self.level,
         )
 
-    @cached_property
-    def greedy_rival(self) -> dict[Any, Any] | None:
-        """The cheapest budget at which greedy decoding nearly matches the plan's choice, if it costs less."""
-        if self.run.greedy is None or self.greedy is None or isinstance(self.plan, str):
-            return None
-        shop = or_reason(Shop.open, Cells(self.run.greedy.samples), None, None)
-        if isinstance(shop, str) or shop.unit != self.plan.unit:
-            return None
-        choice, rows = self.plan.choice.iloc[0], self.greedy.assign(cost=shop.costs["cost"][: len(self.greedy)])
-        rivals = rows[(rows["value"] >= choice["value"] - NEARLY_BEST) & (rows["cost"] < choice["cost"])]
-        return next(iter(rivals.to_dict("records")), None)
+    @property
+    def cost_unit(self) -> str:
+        """What the plan's costs count. A simulation's `tokens` are steps."""
+        unit = "tokens" if isinstance(self.plan, str) else self.plan.unit
+        return "steps" if self.run.simulated and unit == "tokens" else unit
 
     @cached_property
     def forecasts(self) -> dict[str, bridge.Forecast | str]:
         """The default method over the whole map, and the paper's for the most samples."""
         depth, budgets = self.cells.depth.max(), self.cells.budgets
-        ns = np.r_[self.measured["n"], np.minimum(np.multiply(REACH, depth), self.furthest_n)]
+        ns = np.r_[arguments.doublings(self.usual_n), np.minimum(np.multiply(REACH, self.usual_n), self.furthest_n)]
+        ns = np.r_[self.measured["n"], ns[ns > depth]]
         if not isinstance(self.plan, str):
             beyond = arguments.doublings(self.plan.frontier["n"].max())
             ns = np.r_[ns, beyond[beyond > self.furthest_n]]
         stretched = np.union1d(budgets, stretches(self.cells)) if len(budgets) > 1 else None
-        asked = {"auto": (np.unique(ns), stretched), "algorithm3": (np.array([self.furthest_n]), None)}
+        asked: dict[str, tuple[Ints, Ints | None]] = {"auto": (np.unique(ns), stretched)}
+        if self.furthest_n > depth:
+            asked["algorithm3"] = np.array([self.furthest_n]), None
         return {
             method: or_reason(forecast_of, self.cells, n, budget, self.metric, method, self.level)
             for method, (n, budget) in asked.items()
@@ -139,6 +155,8 @@ class Findings:
 
     @cached_property
     def backtest(self) -> bridge.Backtest | str:
+        if self.cells.depth.max() == 1 and len(self.cells.budgets) > 1:
+            return or_reason(bridge.backtest, self.run.samples, metric=self.metric, level=self.level, hide="length")
         return or_reason(papers_backtest, self.cells, self.metric, self.level)
 
     @cached_property
@@ -152,7 +170,7 @@ class Findings:
 
     @cached_property
     def stubborn(self) -> Stubborn | None:
-        return stubborn(self.run, self.budget) if self.metric == "majority" else None
+        return stubborn(self.run, self.budget) if self.metric == "majority" and self.furthest_n > 1 else None
 
     @cached_property
     def by_budget(self) -> list[dict[str, Any]]:
@@ -163,7 +181,7 @@ class Findings:
 
         tables = {"one": self.measured[self.measured["n"] == 1], "greedy": self.greedy, **self.curves}
         for method, result in self.forecasts.items():
-            if not isinstance(result, str):
+            if not isinstance(result, str) and self.furthest_n > self.cells.depth.max():
                 tables[method] = result.table[result.table["n"] == self.furthest_n]
         budgets = [row["budget"] for row in self.measured.drop_duplicates("budget").to_dict("records")]
         return [{"budget": budget, **{name: last(rows, budget) for name, rows in tables.items()}} for budget in budgets]

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_NUMBERED = 14  # More columns or rows than this leave no room for a number in each cell.
+MOST_ROOMY = 9  # Up to this many, numbers are as large as the labels, and a narrow page still shows them.
 _RIMMED: dict[str, Any] = {"markeredgecolor": "white", "markeredgewidth": 0.7, "markersize": 14}
 
 
@@ -42,12 +43,13 @@ class Map:
         _tile(axes, x, y, facecolors=shades, linewidths=0)
         stripes = (1, 1, 1, 0.35)
         _tile(axes, x[guessed], y[guessed], facecolors="none", edgecolors=stripes, linewidths=0, hatch="///")
-        if max(len(budgets), len(ns)) <= MOST_NUMBERED:
+        if (most := max(len(budgets), len(ns))) <= MOST_NUMBERED:
+            size = 10 if most <= MOST_ROOMY else 8
             for place, height, value, shade in zip(x, y, values, shades, strict=True):
                 points = round(100 * value)
                 number = f"{points:+d}" if self._signed and points else str(points)
                 ink = "white" if shade[:3] @ (0.3, 0.59, 0.11) < 0.55 else DARK
-                axes.text(place, height, number, ha="center", va="center_baseline", size=8, color=ink)
+                axes.text(place, height, number, ha="center", va="center_baseline", size=size, color=ink)
         for series in self.series:
             across, up = self._places(series.rows)
             if series.mark == "boxes":

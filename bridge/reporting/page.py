@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import shlex
 import tempfile
+import warnings
 from collections.abc import Mapping, Sequence
 from importlib.metadata import version
 from pathlib import Path
@@ -12,10 +13,12 @@ from typing import Any
 
 from markupsafe import Markup
 
+import bridge
 from bridge import arguments
 from bridge.errors import InputError
 from bridge.loading import expanded
 from bridge.reporting import figures, inline, sections, wording
+from bridge.reporting.advice import advise
 from bridge.reporting.exhibits import Exhibit
 from bridge.reporting.findings import NEARLY_BEST, Findings, Goal
 from bridge.reporting.runs import Settings, Source, gather
@@ -80,6 +83,7 @@ def report(
     asked = {"tokens": tokens, "accuracy": accuracy, "level": None if level == 0.9 else level}
     options = [f"--{name}={value:.15g}" for name, value in asked.items() if value is not None]
     options += [f"--column={ours}={theirs}" for ours, theirs in (columns or {}).items()]
+    options += [*([f"--title={title}"] if title else []), *([] if twin else ["--no-twin"])]
     origins = {run.number: run.origin for found in findings for run in (found.run, found.run.greedy) if run}
     html = _render(
         findings=findings,
@@ -132,13 +136,15 @@ def _render(**content: Any) -> str:
         "excerpt": wording.excerpt,
         "svg": lambda chart: inline.svg(chart, f"chart {next(serial)}"),
     }
-    environment.globals |= {"figures": figures, "sections": sections, "wording": wording}
+    environment.globals |= {"advise": advise, "figures": figures, "sections": sections, "wording": wording}
     script = (TEMPLATES / "report.js").read_text(encoding="utf-8")
-    return environment.get_template("report.html").render(
-        **content,
-        version=version("ttc-bridge"),
-        nearly_best=NEARLY_BEST,
-        script=Markup(script),
-        # The page's policy lets this script run, and no other.
-        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-    )
+    # Reading the sources has given these warnings already.
+    with warnings.catch_warnings(category=bridge.InputWarning, action="ignore"):
+        return environment.get_template("report.html").render(
+            **content,
+            version=version("ttc-bridge"),
+            nearly_best=NEARLY_BEST,
+            script=Markup(script),
+            # The page's policy lets this script run, and no other.
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        )

@@ -1,5 +1,6 @@
 """What `.plot()` draws for each kind of result."""
 
+import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 MOST_BUDGETS = 5  # curves in one chart
+LABEL_WIDTH = 42  # characters
 
 
 def plot(result: Result | pd.DataFrame) -> "Figure":
@@ -86,4 +88,7 @@ def _surface(what: str, rows: pd.DataFrame) -> Iterator[Chart]:
 
 
 def _runs(table: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    return [(str(run), rows) for run, rows in table.groupby("run", sort=False)] if "run" in table else [("", table)]
+    """Each run's rows, under a label that fits a panel. A lone run needs none."""
+    if "run" not in table or table["run"].nunique() == 1:
+        return [("", table)]
+    return [(textwrap.fill(str(run), LABEL_WIDTH), rows) for run, rows in table.groupby("run", sort=False)]

@@ -16,7 +16,7 @@ def curves(found: Findings) -> list[Chart]:
     budget, greedy = found.budget, found.greedy
     tables = found.curves | {found.metric: found.surface}
     in_n = figures.against_samples(
-        "Accuracy against samples" + ("" if budget is None else f", at T = {budget:,}"),
+        f"Accuracy against samples{_at(budget)}",
         {METRICS[metric]: at_budget(rows, budget) for metric, rows in tables.items()},
         None if greedy is None else at_budget(greedy, budget),
     )
@@ -32,17 +32,20 @@ def costs(found: Findings) -> list[Panel]:
     plan = None if isinstance(found.plan, str) else found.plan
     panels: list[Panel] = [figures.accuracy_map(found.surface, plan)] if found.surface["budget"].nunique() > 1 else []
     if plan:
-        panels.append(figures.frontiers({"Cost frontier": (plan.frontier, plan.choice)}, plan.unit))
+        panels.append(figures.frontiers({"Cost frontier": (plan.frontier, plan.choice)}, found.cost_unit))
     return panels
 
 
 def side_by_side(findings: Sequence[Findings]) -> list[Chart]:
     """Runs go by their numbers, since labels are too long for a legend."""
     named = {f"Run {number}": found for number, found in enumerate(findings, start=1)}
-    rows = {f"{name}, {METRICS[one.metric].lower()}": at_budget(one.surface, one.budget) for name, one in named.items()}
-    charts = [figures.against_samples("Accuracy against samples, at each run's longest budget", rows)]
+    rows = {
+        f"{name}, {METRICS[one.metric].lower()}{_at(one.budget)}": at_budget(one.surface, one.budget)
+        for name, one in named.items()
+    }
+    charts = [figures.against_samples("Accuracy against samples", rows)]
     plans = {name: found.plan for name, found in named.items() if not isinstance(found.plan, str)}
-    if len(units := {plan.unit for plan in plans.values()}) == 1:
+    if len(units := {named[name].cost_unit for name in plans}) == 1:
         charts.append(figures.frontiers({name: (one.frontier, one.choice) for name, one in plans.items()}, units.pop()))
     return charts
 
@@ -52,3 +55,7 @@ def paired(first: Findings, other: Findings) -> dict[Any, Any] | str:
     metric = first.metric if first.metric == other.metric else "pass"
     table = or_reason(bridge.compare, first.run.samples, other.run.samples, metric=metric, level=first.level)
     return table if isinstance(table, str) else table.to_dict("records")[-1] | {"metric": metric}
+
+
+def _at(budget: int | None) -> str:
+    return "" if budget is None else f", at T = {budget:,}"

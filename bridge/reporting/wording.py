@@ -34,13 +34,9 @@ def cell(value: Any) -> str:
     """Anything that a table holds."""
     if pd.isna(value):
         return "\N{EN DASH}"
-    return (
-        f"{value:.3g}"
-        if isinstance(value, float) and abs(value) < 1000
-        else str(value)
-        if isinstance(value, str)
-        else f"{value:,.0f}"
-    )
+    if isinstance(value, str | bool):
+        return str(value)
+    return f"{value:.3g}" if isinstance(value, float) and abs(value) < 1000 else f"{value:,.0f}"
 
 
 def excerpt(text: str) -> str:

@@ -3,6 +3,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import bridge
 
@@ -39,7 +40,7 @@ def test_a_result_shows_its_tables_and_plots_them(samples, result, table, column
 
 def test_a_backtest_plots_each_method(samples):
     result = bridge.backtest(samples)
-    titles = [axes.get_title("left").removeprefix(f"{ODD}\n") for axes in result.plot().axes]
+    titles = [axes.get_title("left") for axes in result.plot().axes]
     assert titles[0] == "Default forecast"
     assert len(titles) == result.cells.query("hidden == 'corner'")["method"].nunique()
 
@@ -50,6 +51,14 @@ def test_curves_plot_themselves_and_stay_a_plain_table(samples):
     assert curves.plot(x="n", y="tokens").lines[0].get_ydata().tolist() == curves["tokens"].tolist()
     assert curves.plot.scatter(x="n", y="value").collections
     pd.testing.assert_frame_equal(pickle.loads(pickle.dumps(curves)), curves)
+
+
+def test_long_labels_stay_within_their_panels(samples):
+    label = "SmolLM2-360M-Instruct, arithmetic, forced, temperature 1, answer_tokens 6, "
+    figure = bridge.curves(pd.concat([samples.assign(run=label + "a"), samples.assign(run=label + ODD)])).plot()
+    FigureCanvasAgg(figure).draw()
+    boxes = [axes.get_tightbbox() for axes in figure.axes]
+    assert all(box.x1 <= figure.bbox.x1 and box.count_overlaps(boxes) == 1 for box in boxes)
 
 
 def test_a_comparison_plots_the_difference(samples):

@@ -1,6 +1,7 @@
 import io
 import re
 import shutil
+import warnings
 from xml.etree import ElementTree
 
 import numpy as np
@@ -10,7 +11,8 @@ import pytest
 import bridge
 from bridge import InputError
 from bridge.reporting import Exhibit, figures, report, sheets
-from bridge.reporting.findings import Findings
+from bridge.reporting.advice import advise
+from bridge.reporting.findings import Findings, Goal
 from bridge.reporting.runs import gather
 from bridge.reporting.wording import sentence
 from synthetic import Binary, simulate
@@ -133,6 +135,17 @@ def test_a_figure_saves_as_svg_and_png_with_its_title_and_legend(shown):
     assert (pixels == (0x00, 0x72, 0xB2)).all(axis=2).sum() > 2000
 
 
+def test_a_title_that_wraps_on_a_phone_is_saved_whole(shown):
+    shown.set_viewport_size({"width": 340, "height": 800})
+    with shown.expect_download() as download:
+        shown.locator("#measured figure").first.get_by_text("SVG").click()
+    saved = shown.context.new_page()
+    saved.set_content(download.value.path().read_text(encoding="utf-8"))
+    assert saved.locator("svg > text").first.evaluate(
+        "title => title.getBBox().x + title.getBBox().width <= title.ownerSVGElement.width.baseVal.value"
+    )
+
+
 def test_a_lost_problem_shows_a_wrong_and_a_right_reply(page):
     lost = page.locator("#stubborn details")
     assert lost.count() == 2
@@ -140,14 +153,81 @@ def test_a_lost_problem_shows_a_wrong_and_a_right_reply(page):
     assert lost.first.locator("pre").all_text_contents() == [ODD, f"reply 4 {ODD}", f"reply 7 {ODD}"]
 
 
-def test_greedy_decoding_is_the_answer_where_it_does_as_well_for_less(tmp_path):
-    def page(greedy_answer):
-        greedy = pd.DataFrame({"problem": [*"abc"], "answer": greedy_answer, "correct": greedy_answer == "7"})
-        tables = votes(run="a", tokens=10), greedy.assign(run="greedy", tokens=4)
-        return report(*tables, out=tmp_path / "r.html").read_text(encoding="utf-8")
+def opening(*tables, tmp_path, **goal):
+    html = report(*tables, out=tmp_path / "r.html", twin=False, **goal).read_text(encoding="utf-8")
+    return " ".join(re.sub("<[^>]+>", "", html.split('<section id="answer">')[1].split("</section>")[0]).split())
 
-    assert re.search(r"Decode <b>greedily.*100.0%.*<b>4 tokens", page("7"), re.DOTALL)
-    assert "greedily" not in page("1")
+
+def singles(right, **columns):
+    """One sample for each of 200 problems."""
+    return pd.DataFrame(
+        {"problem": range(200), "answer": ["7"] * right + ["1"] * (200 - right), "gold": "7", **columns}
+    )
+
+
+@pytest.mark.parametrize(
+    ("right", "cost", "goal", "greedily"),
+    [
+        (199, 4, {}, True),
+        (190, 4, {}, False),
+        (199, 4, {"accuracy": 0.995}, True),
+        (199, 4, {"accuracy": 0.996}, False),  # within a point of sampling, but short of the goal
+        (199, 40, {}, False),
+    ],
+)
+def test_greedy_decoding_is_the_answer_where_it_serves_the_goal_for_less(right, cost, goal, greedily):
+    sure = pd.concat([singles(200, run="a", tokens=10)] * 8)
+    found = Findings(gather([sure, singles(right, run="greedy", tokens=cost)], {})[0], 0.9, Goal(**goal))
+    assert (advise(found, found.plan).greedy is not None) == greedily
+
+
+def test_far_better_greedy_decoding_is_the_answer_though_it_costs_a_little_more(tmp_path):
+    tables = singles(100, run="a", tokens=10), singles(180, run="greedy", tokens=11)
+    assert re.search("Decode greedily. That got 90.0% .* 11 tokens", opening(*tables, tokens=12, tmp_path=tmp_path))
+    assert "greedily" not in opening(*tables, tokens=10, tmp_path=tmp_path)
+
+
+def test_a_goal_out_of_reach_is_the_first_thing_said(tmp_path):
+    words = opening(singles(100, run="a", temperature=0), accuracy=0.9, tmp_path=tmp_path)
+    assert words.startswith(
+        "Model a No setting in reach is expected to get 90.0%. Decode greedily. Expect 50.0% accuracy on"
+    )
+    assert "50.0% to 50.0%" not in words
+
+
+def test_one_sample_a_problem_does_not_recommend_a_vote(tmp_path):
+    words = opening(singles(150, tokens=5, prompt_tokens=95), tmp_path=tmp_path)
+    assert all(part in words for part in ("Take one sample.", "100 tokens a problem", "Prompts take 95 of"))
+    assert not re.search("Vote of 1|Pass@1|voting cannot fix", (tmp_path / "r.html").read_text(encoding="utf-8"))
+
+
+@pytest.mark.parametrize(("drawn", "most"), [(2, 2), (4, 64)])
+def test_a_goal_is_not_chased_further_than_forecasts_were_validated(draw_pool, drawn, most):
+    rng = np.random.default_rng(0)
+    pool = draw_pool(rng.dirichlet([4, 3, 3], 60), drawn, rng)
+    found = Findings(gather([pool], {})[0], 0.9, Goal(accuracy=0.999))
+    assert found.plan.frontier["n"].max() <= found.most_n == most
+
+
+def test_the_answer_names_the_budgets_that_the_plan_had(grid):
+    interrupted = grid[(grid["budget"] < 4000) | (grid["problem"] == grid["problem"].iloc[0])]
+    with pytest.warns(bridge.InputWarning):
+        found = Findings(gather([interrupted], {})[0], 0.9)
+        nearest = advise(found, found.plan).nearest
+    assert (found.furthest_budget, nearest["budget"], nearest["problems"]) == (4000, 2000, 40)
+
+
+def test_one_problem_with_a_single_sample_does_not_cap_the_answer(grid):
+    thin = grid[(grid["problem"] != grid["problem"].iloc[0]) | ~grid.duplicated(["problem", "budget"])]
+    with warnings.catch_warnings(action="ignore"):
+        found = Findings(gather([thin], {})[0], 0.9)
+        assert found.surface["n"].unique().tolist() == [1, 2, 4, 8, 16, 32, 64]
+        assert found.plan.choice["n"].item() > 4
+
+
+def test_single_samples_are_tried_on_their_long_budgets(chains):
+    found = Findings(gather([chains([250, 500, 1000, 2000], n=1, problems=40)], {})[0], 0.9)
+    assert set(found.backtest.cells["budget"]) == {2000}
 
 
 def test_the_page_does_not_say_where_files_lie(tmp_path):
@@ -201,7 +281,7 @@ def check_layout(page, width):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     for plot in page.locator(".plot").all():
         boxes = plot.evaluate("plot => [...plot.querySelectorAll('text')].map(t => t.getBoundingClientRect().toJSON())")
-        boxes = [box for box in boxes if box["width"]]  # A narrow map leaves its numbers to hovering.
+        boxes = [box for box in boxes if box["width"]]  # A dense, narrow map leaves its numbers to hovering.
         assert len(boxes) > 4
         for index, a in enumerate(boxes):
             assert a["height"] >= 9
@@ -234,7 +314,7 @@ def test_stars_are_the_forecasts_and_rings_the_truth(simulated):
     ("samples", "words"),
     [
         (votes().head(1), "No trial is possible"),
-        (votes().head(1), "Algorithm 3: no fit"),
+        (votes(budget=[4] * 10 + [8] * 2), "Algorithm 3: no fit"),
         (votes().drop(columns="answer"), "there is no vote"),
         (votes(answer=None, correct=False), "0.0%"),
         (votes(budget=[0, 0, 4, 4] * 3), "Accuracy against samples, at T = 4"),

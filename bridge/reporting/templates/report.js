@@ -50,7 +50,13 @@ function standalone(figure) {
       }
       picture.append(copy);
     } else {
-      picture.append(element("text", { x, y: y + parseFloat(style.fontSize), fill: style.color, ...font }, part.textContent));
+      const words = element("text", { x, y: y + parseFloat(style.fontSize), fill: style.color, ...font }, part.textContent);
+      // What the page wraps over several lines is narrowed to one.
+      if (part.getClientRects().length > 1) {
+        words.setAttribute("textLength", Math.min(frame.right - box.left, [...part.getClientRects()].reduce((sum, line) => sum + line.width, 0)));
+        words.setAttribute("lengthAdjust", "spacingAndGlyphs");
+      }
+      picture.append(words);
     }
   }
   return new Blob([new XMLSerializer().serializeToString(picture)], { type: "image/svg+xml" });
