@@ -26,7 +26,7 @@ def anchors(page):
 
 
 @pytest.mark.docs
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path):
     script = "\n".join(["import subprocess", "names = {'__name__': '__main__'}", *examples(page)])
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])

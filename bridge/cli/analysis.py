@@ -6,9 +6,8 @@ from typing import Annotated, Literal
 from typer import Argument, Option, Typer
 
 import bridge
-from bridge.cli.options import Json, Level, Metric, Quiet, Source, integers
+from bridge.cli.options import Columns, Json, Level, Metric, Quiet, Source, column_names, integers
 from bridge.cli.printing import show, show_line, working
-from bridge.cli.tables import Columns, column_names
 
 commands = Typer()
 Counts = Annotated[str | None, Option("--n", metavar="N,N,...", help="By default powers of two, and all.")]

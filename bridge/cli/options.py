@@ -15,6 +15,10 @@ Source = Annotated[
         help="A run folder, a table (Parquet, CSV, JSON), a log of lm-eval, Inspect or NeMo-Skills, or `example`.",
     ),
 ]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="OURS=YOURS", help="A column with another name, such as problem=qid. Repeatable."),
+]
 Metric = Annotated[str, Option(help="majority (the vote), pass (pass@N), or, with scores, best or weighted.")]
 Level = Annotated[float, Option(help="The intervals' coverage.")]
 Json = Annotated[bool, Option("--json", help="Print a list of row objects, and nothing else, on standard output.")]
@@ -49,6 +53,18 @@ def integers(text: str | None, option: str) -> list[int] | None:
     if not parts or not all(re.fullmatch(r"0|[1-9][0-9]{0,14}", part) for part in parts):
         raise InputError(f"{option} takes whole numbers with commas between them, such as 64,1000; got {text!r}")
     return [int(part) for part in parts]
+
+
+def column_names(assignments: list[str] | None) -> dict[str, str]:
+    """The `columns` of `bridge.read`, from each OURS=YOURS."""
+    names: dict[str, str] = {}
+    for assignment in assignments or ():
+        ours, equals, yours = (part.strip() for part in assignment.partition("="))
+        if not (ours and equals):
+            raise InputError(f"--column takes OURS=YOURS, such as --column problem=qid; got {assignment!r}")
+        if names.setdefault(ours, yours) != yours:
+            raise InputError(f"--column names {ours!r} twice: as {names[ours]!r} and as {yours!r}")
+    return names
 
 
 def settings(assignments: list[str] | None = None, **options: Any) -> dict[str, Any]:

@@ -5,9 +5,8 @@ from typing import Annotated
 from typer import Option, Typer
 
 import bridge
-from bridge.cli.options import Json, Level, Source, integers
+from bridge.cli.options import Columns, Json, Level, Source, column_names, integers
 from bridge.cli.printing import show, show_line
-from bridge.cli.tables import Columns, column_names
 
 commands = Typer()
 

@@ -11,7 +11,6 @@ from typer import Argument, Option, Typer
 
 from bridge.cli import options
 from bridge.cli.printing import note, show
-from bridge.cli.tables import Columns, column_names
 
 commands = Typer()
 
@@ -97,7 +96,7 @@ def merge(
 
 
 @commands.command()
-def health(path: options.Source, column: Columns = None, as_json: options.Json = False) -> None:
+def health(path: options.Source, column: options.Columns = None, as_json: options.Json = False) -> None:
     """The shares of replies that were cut off, unanswered or copied, and the tokens used at each budget.
 
     Example: `ttc health runs/pilot`
@@ -105,7 +104,7 @@ def health(path: options.Source, column: Columns = None, as_json: options.Json =
     import bridge
     import llm_eval
 
-    report = llm_eval.health(path if llm_eval.is_run(path) else bridge.read(path, columns=column_names(column)))
+    report = llm_eval.health(path if llm_eval.is_run(path) else bridge.read(path, columns=options.column_names(column)))
     show(report.table, as_json=as_json, notes=report.notes)
 
 

@@ -7,7 +7,6 @@ from typer import Argument, Option, Typer
 
 from bridge.cli import options
 from bridge.cli.printing import note, working
-from bridge.cli.tables import Columns, column_names
 
 commands = Typer()
 
@@ -53,7 +52,7 @@ def report(
     title: Annotated[str | None, Option(help="The report's heading.")] = None,
     twin: Annotated[bool, Option(help="Fit a synthetic twin, which takes a few seconds a run.")] = True,
     level: options.Level = 0.9,
-    column: Columns = None,
+    column: options.Columns = None,
     quiet: options.Quiet = False,
 ) -> None:
     """Write one HTML file that says what to run, and shows why.
@@ -71,6 +70,6 @@ def report(
             title=title,
             twin=twin,
             level=level,
-            columns=column_names(column),
+            columns=options.column_names(column),
         )
     note(f"The report is {page}")

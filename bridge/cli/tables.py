@@ -1,4 +1,4 @@
-"""The option that names a table's columns, and the command that converts a table."""
+"""The command that converts a table."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,27 +6,10 @@ from typing import Annotated
 from typer import Option, Typer
 
 import bridge
-from bridge.cli.options import Quiet, Source
+from bridge.cli.options import Columns, Quiet, Source, column_names
 from bridge.cli.printing import note
-from bridge.errors import InputError
 
 commands = Typer()
-Columns = Annotated[
-    list[str] | None,
-    Option("--column", metavar="OURS=YOURS", help="A column with another name, such as problem=qid. Repeatable."),
-]
-
-
-def column_names(assignments: list[str] | None) -> dict[str, str]:
-    """The `columns` of `bridge.read`, from each OURS=YOURS."""
-    names: dict[str, str] = {}
-    for assignment in assignments or ():
-        ours, equals, yours = (part.strip() for part in assignment.partition("="))
-        if not (ours and equals):
-            raise InputError(f"--column takes OURS=YOURS, such as --column problem=qid; got {assignment!r}")
-        if names.setdefault(ours, yours) != yours:
-            raise InputError(f"--column names {ours!r} twice: as {names[ours]!r} and as {yours!r}")
-    return names
 
 
 @commands.command()

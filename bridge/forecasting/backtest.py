@@ -100,8 +100,8 @@ def backtest(
 
 
 def papers_backtest(cells: Cells, metric: str, level: float = 0.9) -> Backtest:
-    """One pilot of the paper's design, or of what one budget has of it, for a run that is already checked."""
-    hidden = "corner" if len(cells.budgets) > 1 else "votes"
+    """One pilot of the paper's design, or of what one budget or one sample has of it, for a checked run."""
+    hidden = "votes" if len(cells.budgets) == 1 else "length" if cells.depth.max() == 1 else "corner"
     if not (trials := _trials(cells, {hidden: DESIGNS[hidden]}, 1, metric, level)):
         raise InputError(_NOTHING_TO_HIDE)
     return _gathered(trials)

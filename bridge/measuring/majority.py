@@ -55,10 +55,20 @@ def majority(cells: Cells, ns: Ints) -> Floats:
         cell = answers.cell[own]
         itself = sparse.csr_array((np.ones(len(own)), (np.arange(len(own)), size_of[own])), (len(own), len(sizes)))
         possible = slice(np.count_nonzero(sizes <= total))
-        contests = _Contests(int(total), sizes[possible], size_of[own], (census[cell] - itself)[:, possible])
+        rivals = (census[cell] - itself)[:, possible]
+        first, alike = _alike(size_of[own], rivals)
+        contests = _Contests(int(total), sizes[possible], size_of[own][first], rivals[first])
         for column in np.flatnonzero(ns <= total):
-            np.add.at(accuracy[:, column], cell, answers.credit[own] * _wins(contests, int(ns[column])))
+            np.add.at(accuracy[:, column], cell, answers.credit[own] * _wins(contests, int(ns[column]))[alike])
     return np.where(accuracy < TOLERANCE, 0, accuracy).clip(max=1)
+
+
+def _alike(own: Ints, rivals: sparse.csr_array) -> tuple[Ints, Ints]:
+    """One contest of each kind, and every contest's kind, by a 64-bit hash. With few samples a cell, most repeat."""
+    salt = np.random.default_rng(0).integers(2**64, size=rivals.shape[1] + 1, dtype=np.uint64) | np.uint64(1)
+    hashes = rivals.astype(np.uint64) @ salt[1:] + own.astype(np.uint64) * salt[0]
+    _, first, kind = np.unique(hashes, return_index=True, return_inverse=True)
+    return first, kind
 
 
 def _wins(contests: _Contests, n: int) -> Floats:

@@ -155,8 +155,6 @@ class Findings:
 
     @cached_property
     def backtest(self) -> bridge.Backtest | str:
-        if self.cells.depth.max() == 1 and len(self.cells.budgets) > 1:
-            return or_reason(bridge.backtest, self.run.samples, metric=self.metric, level=self.level, hide="length")
         return or_reason(papers_backtest, self.cells, self.metric, self.level)
 
     @cached_property

@@ -81,8 +81,8 @@ def _environment(arguments: Sequence[str], scratch: str) -> dict[str, str]:
     }
     if _has_several_groups(arguments):
         logging.getLogger(__name__).warning(
-            "With --config, or several replicas of several GPUs each, PyTorch's rendezvous ports listen on every interface. "
-            "To avoid that, run one shard for each replica."
+            "With --config, or several replicas of several GPUs each, PyTorch's rendezvous ports listen on every "
+            "interface. To avoid that, run one shard for each replica."
         )
         return variables
     # Whatever --host says, torch's rendezvous would listen on every interface.
