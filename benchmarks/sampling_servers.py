@@ -2,9 +2,10 @@
 
     python benchmarks/sampling_servers.py [--only ours|instant|sglang|memory]
 
-instant: 128 problems at N=64 on the "budgeted" template, from a server that answers at once, in a process of its own.
+instant: 128 and 1,024 problems at N=64 on the "budgeted" template, from a separate server that answers at once.
 Both sides build the prompts, sample, grade and write every reply to disk; imports are not timed. lm-eval's
-``local-completions`` is credited with its best concurrency and batch size. "ours" is this part without lm-eval.
+``local-completions`` is credited with its best concurrency and batch size; the larger job tries the best two.
+"ours" is this part without lm-eval.
 
 sglang: the same requests to a real SGLang server on the CPU, from us and from a client that only sends them. It needs
 the environment that `make test-sglang` installs.
@@ -42,6 +43,7 @@ GSM8K = ROOT.parent / "shared/data/gsm8k_test.jsonl"
 PROBLEMS = str(GSM8K) if GSM8K.is_file() else "gsm8k"
 JOB = {"model": MODEL, "problems": PROBLEMS, "mode": "prompted", "budgets": (BUDGET,)}
 LM_EVAL_SETTINGS = [(1, 512), (4, 64), (4, 512), (16, 16)]  # Concurrency and batch size.
+SIZES = [{"limit": 128, "n": 64}, {"limit": 1024, "n": 64}]
 template = load_template("budgeted", "prompted")
 
 
@@ -109,26 +111,29 @@ def lm_eval(server: str, concurrency: int, batch: int, limit: int, n: int) -> in
 
 
 def against_lm_eval(*, rival: bool) -> None:
-    print("A server that answers at once")
-    size = {"limit": 128, "n": 64}
+    settings = LM_EVAL_SETTINGS
     with instant_server() as server:
         ours(server=server, limit=1, n=2)  # For the imports.
-        rates = {
-            api: timed(f"ttc-bridge, --api {api}", partial(ours, server=server, api=api, **size), "samples")
-            for api in ("sglang", "openai")
-        }
         if rival:
             lm_eval(server, 2, 1, limit=2, n=2)
-            best = max(
-                timed(
-                    f"lm-eval, concurrency {at_once}, batch {batch}",
-                    partial(lm_eval, server, at_once, batch, **size),
-                    "samples",
-                )
-                for at_once, batch in LM_EVAL_SETTINGS
-            )
-            for api, rate in rates.items():
-                print(f"  --api {api}: {rate / best:.2f} times lm-eval's best")
+        for size in SIZES:
+            print(f"A server that answers at once, {size['limit']} problems at N={size['n']}")
+            rates = {
+                api: timed(f"ttc-bridge, --api {api}", partial(ours, server=server, api=api, **size), "samples")
+                for api in ("sglang", "openai")
+            }
+            if rival:
+                theirs = {
+                    how: timed(
+                        "lm-eval, concurrency {}, batch {}".format(*how),
+                        partial(lm_eval, server, *how, **size),
+                        "samples",
+                    )
+                    for how in settings
+                }
+                settings = sorted(theirs, key=theirs.get)[-2:]
+                for api, rate in rates.items():
+                    print(f"  --api {api}: {rate / max(theirs.values()):.2f} times lm-eval's best")
 
 
 def bare_client(server: str, prompts: list[list[int]], n: int, max_tokens: int) -> int:

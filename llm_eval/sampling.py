@@ -12,6 +12,7 @@ from llm_eval.drawing import Drawer, Wanted
 from llm_eval.drawing.capping import TokenCap
 from llm_eval.engines.choice import choose
 from llm_eval.errors import IncompleteRunError, SamplingError
+from llm_eval.garbage import seldom_collecting
 from llm_eval.hub import transformers_output
 from llm_eval.paths import expanded
 from llm_eval.progress import ProgressBar
@@ -47,6 +48,7 @@ class DryRun:
     prompt_tokens: int
 
 
+@seldom_collecting()
 def sample(
     settings: Sampling,
     out: str | Path,
@@ -99,6 +101,7 @@ def sample(
     return table
 
 
+@seldom_collecting()
 def collect(
     settings: Sampling,
     out: str | Path,

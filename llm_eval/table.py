@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from llm_eval.errors import SamplingError, listed
+from llm_eval.garbage import seldom_collecting
 from llm_eval.grading import grade_all
 from llm_eval.grading.extraction import extract
 from llm_eval.store import omissions
@@ -142,6 +143,7 @@ def read_run(folder: str | Path, *, text: bool = False, held_back: bool = False)
     return table
 
 
+@seldom_collecting()
 def graded_table(
     folder: str | Path, *, text: bool = False, held_back: bool = False
 ) -> tuple[pd.DataFrame, tuple[str, ...]]:

@@ -10,7 +10,7 @@ from llm_eval.engines import Asked, Result
 from llm_eval.errors import SamplingError
 
 BUNDLE = 32
-WINDOW = 1024  # The pace is judged after every so many requests.
+WINDOW = 512  # The pace is judged after every so many requests.
 FAST = 500  # Requests a second. A client that sends them one by one manages about four times that.
 REST = 16  # Windows to wait after bundles turned out no faster.
 

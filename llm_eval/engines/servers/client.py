@@ -1,11 +1,10 @@
 """Keep a server supplied with requests, through its failures. Every API goes through here."""
 
 import asyncio
-import gc
 import random
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from time import monotonic
 from typing import Any, TypeVar
 
@@ -73,8 +72,7 @@ class Server:
                     await asyncio.sleep(0)  # Stored tokens served it. Many such must not hold up replies or Ctrl-C.
                 await self._finish(job, first, answer)
 
-        with _seldom_collecting():
-            self.wait_for(_together(work, self._settings.concurrency))
+        self.wait_for(_together(work, self._settings.concurrency))
         if failure := self._verdict or self._failure:
             raise IncompleteRunError(str(failure))
 
@@ -208,17 +206,6 @@ class Server:
     async def _sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stopped.wait(), seconds)
-
-
-@contextmanager
-def _seldom_collecting() -> Iterator[None]:
-    """Requests in flight look long-lived to the garbage collector, whose passes then take a sixth of the time."""
-    young, *older = gc.get_threshold()
-    gc.set_threshold(young and max(young, 100_000), *older)
-    try:
-        yield
-    finally:
-        gc.set_threshold(young, *older)
 
 
 async def _together(work: Callable[[], Coroutine[Any, Any, None]], copies: int) -> None:
