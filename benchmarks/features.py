@@ -35,6 +35,7 @@ def main(folder, wanted):
     from bridge.twinning.surfaces import surface
 
     print(f"ttc --help: {min(seconds(lambda: command('--help')) for _ in range(3)):.2f} s")
+    print(f"ttc figures: {seconds(lambda: command('figures', '--out', folder / 'figures')):.0f} s")
     bridge.report(table(10, 3, 4), out=folder / "report.html")  # Imports are the command's cost, not the function's.
     for size, shape in SIZES.items():
         samples, path = table(*shape), folder / f"{shape[0]}.parquet"
