@@ -128,6 +128,8 @@ class _Handler(BaseHTTPRequestHandler):
 @pytest.fixture
 def mock(tokenizer, monkeypatch):
     monkeypatch.setattr("llm_eval.engines.servers.client.LAST_BACK_OFF", 0.01)
+    # Otherwise the machine's speed would decide whether requests come in bundles.
+    monkeypatch.setattr("llm_eval.engines.servers.bundling.FAST", float("inf"))
     monkeypatch.delenv("TTC_API_KEY", raising=False)
     server = MockServer(tokenizer)
     server.start()
