@@ -74,7 +74,8 @@ def test_the_openai_api_agrees_with_transformers(server, run, in_process, path):
 
 def test_the_chat_endpoint_agrees_with_the_native_api(server, run):
     job = GREEDY | {"server": server.address, "template": "stepwise", "mode": "capped", "limit": 2, "budgets": (12,)}
-    assert_same(run("chat", api="openai", endpoint="chat", **job), run("native", **job))
+    # A chat's budgets share no chain, so its table has no mode.
+    assert_same(run("chat", api="openai", endpoint="chat", **job), run("native", **job).drop(columns="mode"))
 
 
 def test_a_score_is_the_models_own_at_any_temperature(server, run):
