@@ -16,11 +16,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
+
 from llm_eval.errors import SamplingError, printable
 from llm_eval.settings import Sampling
 
 HOST = "127.0.0.1"
 START_SECONDS = 3600  # Long enough to download a large model.
+EXIT_SECONDS = 60  # A process that is stuck in a GPU's driver may never exit.
 
 
 @dataclass(frozen=True)
@@ -112,8 +115,31 @@ def _doomed_process_group() -> Iterator[int]:
 
     Its leader waits for a pipe from us to close. The kernel sees to that even on SIGKILL, which no handler could.
     """
-    with subprocess.Popen(["sh", "-c", "read line; kill -KILL 0"], stdin=subprocess.PIPE, process_group=0) as leader:
+    leader = subprocess.Popen(["sh", "-c", "read line; kill -KILL 0"], stdin=subprocess.PIPE, process_group=0)
+    try:
         yield leader.pid
+    finally:
+        leader.communicate()
+        _await_exit(leader.pid)
+
+
+def _await_exit(group: int) -> None:
+    """Wait for killed processes to free their memory, GPUs and ports, which a study's next server needs."""
+    deadline = time.monotonic() + EXIT_SECONDS
+    while living := [pid for pid in psutil.pids() if _lives_in(group, pid)]:
+        if time.monotonic() > deadline:
+            logging.getLogger(__name__).warning("SGLang's processes %s were killed, but have not exited.", living)
+            return
+        time.sleep(0.02)
+
+
+def _lives_in(group: int, pid: int) -> bool:
+    with suppress(OSError, psutil.Error):
+        if os.getpgid(pid) == group:
+            process = psutil.Process(pid)
+            # In a container, nothing may ever reap a zombie. It holds nothing once its other threads have ended.
+            return process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1
+    return False
 
 
 def _free_port() -> int:

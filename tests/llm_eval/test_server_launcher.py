@@ -68,8 +68,16 @@ def test_the_server_stays_on_loopback_and_stops_on_an_error(stand_in, tmp_path):
     with pytest.raises(ZeroDivisionError), launcher.serve(settings, tmp_path / "log") as server:
         assert listening(server.address)
         raise ZeroDivisionError
-    assert stops(server.address)
+    assert not listening(server.address)
     assert "GET /health" in (tmp_path / "log").read_text()
+
+
+def test_the_server_has_freed_what_it_held_when_the_block_ends(stand_in, tmp_path):
+    """A killed process keeps its port until the kernel has taken back its memory, as a worker keeps its GPU."""
+    stand_in(STAND_IN.replace("http.server.HTTPServer", "weights = b'w' * 2**29; http.server.HTTPServer"))
+    with launcher.serve(Sampling(model="m"), tmp_path / "log") as server:
+        assert listening(server.address)
+    assert not listening(server.address)
 
 
 @pytest.mark.parametrize(
