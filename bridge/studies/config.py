@@ -2,8 +2,8 @@
 
 import re
 import tomllib
-import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,12 +11,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from bridge.errors import InputError
 from bridge.loading import expanded
-from bridge.loading.notices import InputWarning
+from bridge.loading.notices import notify
 from llm_eval import Sampling
 from synthetic import Binary
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
-MAX_BYTES = 2**20
+SMALLEST_STEP = 1e-12
 
 # In much of the world this is a whole number of thousands.
 _THOUSANDS = re.compile(r"\+?[1-9][0-9]{0,2}\.000")
@@ -28,6 +28,16 @@ _HINTS = {
     "[\u00a0\u2018\u2019\u201c\u201d]": "That line has a no-break space or a curly quote; type it again.",
     r"=.*\d,\d": "Numbers take a decimal point and no commas, and lists take square brackets.",
 }
+
+
+class _Spelled(float):
+    """A number that shows as it was written."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    def __str__(self) -> str:
+        return self.text
 
 
 class Study(BaseModel):
@@ -73,6 +83,11 @@ def load_study(config: str | Path | Study = "demo", overrides: Mapping[str, Any]
     ------
     InputError, pydantic.ValidationError
         If the file cannot be read, or a setting cannot be used.
+
+    Warns
+    -----
+    InputWarning
+        If a setting may not mean what its writer thought, as with ``limit = 1.000``.
     """
     given = _as_tables(config) if isinstance(config, Study) else _read(config)
     for key, value in (overrides or {}).items():
@@ -88,24 +103,25 @@ def load_study(config: str | Path | Study = "demo", overrides: Mapping[str, Any]
             f"this study is in format {version}, and this release of ttc-bridge reads format 1; upgrade it"
         )
     settings = Study.model_validate(given)
-    _refuse_misreading(given, settings)
+    for doubt in _doubts(given, settings):  # Format 1 allows each of these, so none can be an error.
+        notify(doubt)
     return settings
 
 
-def _refuse_misreading(given: object, read: object, key: str = "") -> None:
-    """Settings may be given as text, so pydantic converts freely. Stop where that could change their meaning."""
+def _doubts(given: object, read: object, key: str = "") -> Iterator[str]:
+    """Settings may be given as text, so pydantic converts freely. Say where that could have changed their meaning."""
     if isinstance(given, Mapping) and isinstance(read, BaseModel):
         for name, value in given.items():
-            _refuse_misreading(value, getattr(read, name), f"{key}.{name}".lstrip("."))
+            yield from _doubts(value, getattr(read, name), f"{key}.{name}".lstrip("."))
     elif isinstance(given, list | tuple) and isinstance(read, tuple):
         for value in given:
-            _refuse_misreading(value, read[0], key)
+            yield from _doubts(value, read[0], key)
     elif isinstance(given, bool) and not isinstance(read, bool):
-        raise InputError(f"{key} takes a number, not {str(given).lower()}")
-    elif isinstance(given, str) and isinstance(read, int) and _THOUSANDS.fullmatch(text := given.strip()):
-        raise InputError(f"{key} = {text} is unclear; write {text[:-4]} or {text.replace('.', '')}")
+        yield f"{key} takes a number, so {str(given).lower()} is read as {given:d}."
+    elif type(read) is int and _THOUSANDS.fullmatch(text := str(given).strip()):
+        yield f"{key} = {text} is read as {text[:-4]}. For thousands, write {text.replace('.', '')}."
     elif isinstance(given, str) and key.removeprefix("sampling.") in _PATHS and re.search(r"[\b\t\n\f\r]", given):
-        raise InputError(f"{key} holds a control character: {given!r}. {_BACKSLASHES}")
+        yield f"{key} holds a control character: {given!r}. {_BACKSLASHES}"
 
 
 def _as_tables(settings: Study) -> dict[str, Any]:
@@ -117,28 +133,38 @@ def _read(config: str | Path) -> dict[str, Any]:
     path = PRESETS.get(str(config), expanded(config))
     if not path.is_file():
         raise InputError(f"{str(config)!r} is neither a file nor one of the presets: {', '.join(PRESETS)}")
-    if path.stat().st_size > MAX_BYTES:
-        raise InputError(f"{path} is too large for a study's settings: the limit is {MAX_BYTES:,} bytes")
     try:
         text = path.read_text(encoding="utf-8-sig")
-        given = tomllib.loads(text, parse_float=_decimal)
+        given = tomllib.loads(text, parse_float=_Spelled)
     except (ValueError, RecursionError) as error:
         line = re.search(r"at line (\d+)", str(error))
         hint = _hint(text.split("\n")[int(line[1]) - 1]) if line else ""
         raise InputError(f"{path} is not TOML in UTF-8: {error}. {hint}".strip()) from error
-    simulation = given.get("simulation")
-    if "greedy" not in given and isinstance(simulation, dict) and simulation.get("greedy") is False:
-        # Files of format 1 may say this on purpose, so it cannot be an error.
-        message = f"{path}: `greedy = false` stands under [simulation], so the model's greedy baseline is still drawn"
-        warnings.warn(f"{message}. To skip it, move that line above the first table.", InputWarning, stacklevel=3)
+    if isinstance(simulation := given.get("simulation"), dict):
+        if "greedy" not in given and simulation.get("greedy") is False:
+            notify(
+                f"{path}: `greedy = false` stands under [simulation], so the model's greedy baseline is still drawn. "
+                "To skip it, move that line above the first table."
+            )
+        _raise_tiny_step(simulation)
+    if isinstance(sampling := given.get("sampling"), dict):
+        _keep_own_template(sampling)
     return given
+
+
+def _raise_tiny_step(simulation: dict[str, Any]) -> None:
+    """Format 1 takes any positive step. The simulator's smallest gives the same accuracies as those below it."""
+    with suppress(KeyError, TypeError, ValueError, OverflowError):
+        if 0 < float(simulation["step_size"]) < SMALLEST_STEP:
+            simulation["step_size"] = SMALLEST_STEP
+
+
+def _keep_own_template(sampling: dict[str, Any]) -> None:
+    """Format 1 is older than the built-in template of this name."""
+    if sampling.get("template") == "regression" and Path("regression").is_file():
+        sampling["template"] = "./regression"
 
 
 def _hint(line: str) -> str:
     """The likely cause, without quoting the line, which may hold a password."""
     return next((hint for pattern, hint in _HINTS.items() if re.search(pattern, line)), "")
-
-
-def _decimal(text: str) -> float | str:
-    """1.000 keeps its spelling until it is known whether its setting is a whole number."""
-    return text if _THOUSANDS.fullmatch(text) else float(text)

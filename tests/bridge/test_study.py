@@ -1,3 +1,6 @@
+import re
+from operator import attrgetter
+
 import pytest
 from pydantic import ValidationError
 from typer.testing import CliRunner
@@ -140,25 +143,45 @@ def test_clear_spellings_of_format_1_keep_their_values(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("limit = 1.000", "sampling.limit = 1.000 is unclear; write 1 or 1000"),
-        ("budgets = [500, '2.000']", "write 2 or 2000"),
-        ("[simulation]\ntasks = 10.000", "simulation.tasks = 10.000 is unclear"),
-        ("n = true", "sampling.n takes a number, not true"),
-        ("temperature = false", "takes a number, not false"),
-        (r'problems = "C:\new\t.csv"', "control character.*single quotes"),
         (r'problems = "C:\Users\me.csv"', "line 3.*single quotes"),
         (r'problems = "D:\my.csv"', "line 3.*single quotes"),
         ("n =\u00a08", "line 3.*no-break space"),
         ("```", "code fence"),
         ("temperature = 0,7", "decimal point"),
-        ("#" * 2**20, "too large"),
         ("n = " + "[" * 50_000, "not TOML"),
     ],
     ids=lambda text: text[:24],
 )
-def test_what_could_be_misread_is_refused(tmp_path, text, message):
+def test_what_is_not_toml_is_refused_with_its_likely_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         load_text(tmp_path, text)
+
+
+@pytest.mark.parametrize(
+    ("text", "value", "note"),
+    [
+        ("sampling.limit = 1.000", 1, "sampling.limit = 1.000 is read as 1. For thousands, write 1000"),
+        ("sampling.budgets = [500, '2.000']", (2, 500), "write 2000"),
+        ("simulation.tasks = 10.000", 10, "write 10000"),
+        ("sampling.retries = false", 0, "false is read as 0"),
+        ("sampling.budgets = [true]", (1,), "true is read as 1"),
+        (r'sampling.problems = "C:\new.csv"', "C:\new.csv", "control character.*single quotes"),
+        ("greedy = 1.000", True, None),
+        ("version = 1.0", 1, None),
+        ("level = 0.500", 0.5, None),
+        ("sampling.n = 3  " + "#" * 2**21, 3, None),
+        ("simulation.step_size = '1e-30'", 1e-12, None),
+        ("sampling.template = 'regression'", "./regression", None),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_every_file_that_the_first_release_opened_opens(text, value, note, tmp_path, monkeypatch, recwarn):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "regression").write_text("My own prompt: {problem}")
+    (tmp_path / "s.toml").write_text(f"sampling.model = 'm'\n{text}")
+    read = attrgetter(text.partition(" ")[0])(load_study("s.toml"))
+    assert (read, type(read)) == (value, type(value))
+    assert [bool(re.search(note, str(warning.message))) for warning in recwarn] == ([True] if note else [])
 
 
 def test_a_top_level_setting_that_fell_into_the_last_table_is_noticed(tmp_path):
