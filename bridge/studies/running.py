@@ -1,7 +1,7 @@
 """Run a study's steps in order. Each keeps its result in the study's folder, so a second run resumes."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -44,6 +44,11 @@ def study(
     pathlib.Path
         The report.
 
+    Raises
+    ------
+    llm_eval.IncompleteRunError
+        If some samples could not be drawn. The report is written first, if any of the others can be used.
+
     Examples
     --------
     >>> study("gsm8k-lengths", out="runs/gsm8k", overrides={"limit": 100})  # doctest: +SKIP
@@ -54,20 +59,57 @@ def study(
     page = reporting.check_replaceable(folder / "report.html")
     runs = _runs(settings)
     simulated = _simulated(settings.simulation, folder)
-    for name, sampling in runs.items():
-        llm_eval.collect(sampling, folder / name, progress=progress)
-    return reporting.report(
-        *(folder / name for name in runs),
-        simulated,
-        out=page,
-        title=settings.title,
-        level=settings.level,
-        exhibits=_exhibits(settings, runs, folder),
-        settings={simulated["run"].iloc[0]: settings.simulation.model_dump(exclude={"greedy"})},
+    failures = _collect(runs, folder, progress)
+    usable = [name for name in runs if name not in failures or _has_usable_samples(folder / name)]
+    if usable:
+        reporting.report(
+            *(folder / name for name in usable),
+            simulated,
+            out=page,
+            title=settings.title,
+            level=settings.level,
+            exhibits=[*_on_failures(failures), *_on_regression(settings, usable, folder)],
+            settings={simulated["run"].iloc[0]: settings.simulation.model_dump(exclude={"greedy"})},
+        )
+    if failures:
+        outcome = f"The report of the usable samples is {page}" if usable else "No sample can be reported yet."
+        raise llm_eval.IncompleteRunError("\n".join([*dict.fromkeys(map(str, failures.values())), outcome]))
+    return page
+
+
+def _collect(runs: Mapping[str, llm_eval.Sampling], folder: Path, progress: bool) -> dict[str, llm_eval.SamplingError]:
+    """Sample each run, and return why those that are incomplete are so. Raise if the first cannot even start."""
+    failures: dict[str, llm_eval.SamplingError] = {}
+    gave_up = None
+    for number, (name, sampling) in enumerate(runs.items()):
+        if gave_up:  # The server would only be waited for again.
+            failures[name] = gave_up
+            continue
+        try:
+            llm_eval.collect(sampling, folder / name, progress=progress)
+        except llm_eval.IncompleteRunError as error:
+            failures[name], gave_up = error, None if error.tried else error
+        except llm_eval.SamplingError as error:
+            if not number:
+                raise
+            failures[name] = error
+    return failures
+
+
+def _has_usable_samples(folder: Path) -> bool:
+    return llm_eval.is_run(folder) and not llm_eval.health(folder).table.empty
+
+
+def _on_failures(runs: Collection[str]) -> list[reporting.Exhibit]:
+    """A page is passed on, so it leaves out the errors themselves, which name the server."""
+    text = (
+        f"Sampling failed before these runs were whole: {', '.join(runs)}. Samples that would favour short replies are "
+        "left out of this page. The same `ttc study` command asks for what is missing."
     )
+    return [reporting.Exhibit("This study is incomplete", text)] if runs else []
 
 
-def _exhibits(settings: Study, runs: Iterable[str], folder: Path) -> list[reporting.Exhibit]:
+def _on_regression(settings: Study, runs: Collection[str], folder: Path) -> list[reporting.Exhibit]:
     if settings.sampling.problems.lower() not in DIMENSIONS:
         return []
     labels = {"samples": "model", "greedy": "model, greedy"}
