@@ -8,8 +8,18 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from llm_eval.compressed import TEXT_MAY_BE_COMPRESSED, format_of, open_text, refuse_larger
 from llm_eval.errors import SamplingError
-from llm_eval.tabular import Header, find_header, json_values, refuse_totals, standard_name, unclear_numbers
+from llm_eval.tabular import (
+    ROW_OF_TOTALS,
+    Header,
+    ends_in_total,
+    find_header,
+    is_total,
+    json_values,
+    standard_name,
+    unclear_numbers,
+)
 
 # In order of preference.
 COLUMNS = {
@@ -29,12 +39,13 @@ Rows = Iterator[tuple[str, Any]]
 def read_rows(path: Path) -> list[tuple[str, Any]]:
     """The rows of a JSON Lines, JSON, CSV, TSV or Parquet file."""
     readers = {".jsonl": _json, ".ndjson": _json, ".json": _json, ".csv": _csv, ".tsv": _csv, ".parquet": _parquet}
-    if path.suffix.lower() not in readers:
-        raise SamplingError(f"{path}: a problem file must end in one of {', '.join(readers)}.")
+    if format_of(path) not in readers:
+        raise SamplingError(
+            f"{path}: a problem file must end in one of {', '.join(readers)} ({TEXT_MAY_BE_COMPRESSED})."
+        )
     try:
-        if path.stat().st_size > LARGEST_FILE:
-            raise ValueError(f"the limit for a problem file is {LARGEST_FILE >> 30} GiB")
-        return list(readers[path.suffix.lower()](path))
+        refuse_larger(path, LARGEST_FILE)
+        return list(readers[format_of(path)](path))
     except UnicodeDecodeError as error:
         raise SamplingError(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except (OSError, ValueError, csv.Error) as error:
@@ -102,10 +113,12 @@ def _csv(path: Path) -> Rows:
     header = find_header(path, lambda names: {"question", "gold"} <= _columns(tuple(names)).keys(), wanted)
     rows = dict(_csv_rows(path, header))
     question, gold = (_columns(tuple(header.names))[role] for role in ("question", "gold"))
-    for name in (header.names[0], question):
-        refuse_totals([row[name] for row in rows.values()], list(rows).__getitem__)
-    unclear = unclear_numbers({row[gold] for row in rows.values()}, header.separator, gold=True)
+    if ends_in_total([row[header.names[0]] for row in rows.values()]):
+        raise ValueError(f"{next(reversed(rows))} {ROW_OF_TOTALS}")
+    unclear = unclear_numbers(header.separator, {row[gold] for row in rows.values()})["gold"]
     for place, row in rows.items():
+        if is_total(row[question]):
+            raise ValueError(f"{place} {ROW_OF_TOTALS}")
         if row[gold] in unclear:
             raise ValueError(f"{place}: {row[gold]!r} {unclear[row[gold]]}.")
         yield place, row
@@ -114,7 +127,7 @@ def _csv(path: Path) -> Rows:
 def _csv_rows(path: Path, header: Header) -> Rows:
     names, separator = header.names, header.separator
     width = max(index for index, name in enumerate(names, 1) if name)
-    with path.open(encoding="utf-8-sig") as file:
+    with open_text(path) as file:
         lines = itertools.islice(file, header.line, None)
         reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
         for cells in reader:

@@ -34,7 +34,7 @@ def _writable(out: Path | None) -> Path | None:
 
 Out = Annotated[
     Path | None,
-    Option(metavar="FILE", callback=_writable, help="Write the table to a new .parquet, .csv, .tsv or .jsonl."),
+    Option(metavar="FILE", callback=_writable, help="Write the table to a new .parquet, .csv, .tsv, .json or .jsonl."),
 ]
 Examples = Annotated[int | None, Option(help="Examples in the prompt (the paper's n).")]
 Dim = Annotated[int | None, Option(help="The dimension d.")]

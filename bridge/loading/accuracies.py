@@ -46,11 +46,11 @@ def validate_accuracies(frame: pd.DataFrame) -> pd.DataFrame:
     clean: dict[str, Any] = {}
     if "run" in given:
         clean["run"] = columns.text(given["run"], required=True, sort=False)
-    budget = columns.counts(given["budget"], whole=False) if "budget" in given else np.full(len(given), np.nan)
+    budget = columns.counts(given["budget"]) if "budget" in given else np.full(len(given), np.nan)
     if not np.isnan(budget).all():
         columns.refuse(given["budget"], np.isnan(budget), "is not allowed where other rows have a budget")
-    clean["budget"] = budget if (np.floor(budget) < budget).any() else columns.nullable_integers(budget)
-    clean["n"] = columns.counts(given["n"], required=True).astype(np.int64)
+    clean["budget"] = budget if (np.floor(budget) < budget).any() else pd.Series(budget).astype("Int64").array
+    clean["n"] = columns.required_counts(given["n"])
     columns.refuse(given["n"], clean["n"] < 1, "is not a number of samples; the least is 1")
 
     accuracy = given["value"].rename("accuracy")
@@ -64,7 +64,7 @@ def validate_accuracies(frame: pd.DataFrame) -> pd.DataFrame:
     )
     clean["value"] = value
     if "tokens" in given:
-        clean["tokens"] = columns.counts(given["tokens"], whole=False)
+        clean["tokens"] = columns.counts(given["tokens"])
 
     table = pd.DataFrame(clean)
     repeated = table.filter(["run", "budget", "n"]).duplicated().to_numpy()

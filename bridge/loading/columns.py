@@ -15,13 +15,16 @@ from numpy.typing import NDArray
 
 from bridge.errors import InputError
 
+Rows = NDArray[np.intp] | slice
+Parsed = tuple[NDArray[Any], Rows]  # values, and the index that spreads them over the rows
+
 LARGEST_COUNT = 10**15  # still exact as a float
 _TRUTH = {
     **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0", "correct"], 1.0),
     **dict.fromkeys(["false", "f", "no", "n", "0", "0.0", "incorrect"], 0.0),
 }
-_NO_NUMBER = {"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"}
-_AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # a thousand and more, or one and a bit
+MISSING = {"", "na", "n/a", "#n/a", "<na>", "nan", "none", "null"}
+AMBIGUOUS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")  # a thousand and more, or one and a bit
 _GROUPED = re.compile(r"[1-9]\d{0,2}([,\s'\u2019]\d{3})+(\.\d+)?")
 _DECIMAL = re.compile(r"[-+]?\d*([.,])\d+")
 
@@ -46,49 +49,61 @@ def text(column: pd.Series, *, required: bool = False, sort: bool = True, blank:
     used[codes] = True
     recode, categories = stripped.where(used[:-1] & ~stripped.isin(["", *blank])).factorize(sort=sort)
     if not np.array_equal(recode, np.arange(len(values))):
-        codes = np.append(recode, -1)[codes]
+        codes = np.append(recode, -1).astype(codes.dtype)[codes]
     if required:
         refuse(column, codes < 0, f"is not allowed: every row needs its {column.name}")
     return categorical(codes, categories)
 
 
 def categorical(codes: NDArray[Any], categories: Any) -> pd.Categorical:
-    return cast(pd.Categorical, pd.Categorical.from_codes(codes, pd.Index(categories, dtype="str"), validate=False))
+    labels = pd.Index(categories, dtype="str")
+    return cast(pd.Categorical, pd.Categorical.from_codes(_owned(codes), labels, validate=False))
 
 
 def flags(column: pd.Series, *, required: bool = False) -> pd.arrays.BooleanArray:
     """True, false or missing, from any usual spelling."""
     if pd.api.types.is_bool_dtype(column) and not (required and column.hasnans):
-        return pd.arrays.BooleanArray(column.to_numpy(dtype=bool, na_value=False), column.isna().to_numpy())
-    values = _parsed(column, _TRUTH.__getitem__, "is neither true nor false (write true/false, yes/no or 1/0)")
+        return pd.arrays.BooleanArray(_owned(column.to_numpy(bool, na_value=False)), _owned(column.isna()))
+    values, rows = _parsed(column, _TRUTH.__getitem__, "is neither true nor false (write true/false, yes/no or 1/0)")
+    missing = np.isnan(values)[rows]
     if required:
-        refuse(column, np.isnan(values), "is no verdict; if the request failed, leave the row out")
-    return pd.arrays.BooleanArray(values == 1, np.isnan(values))
+        refuse(column, missing, "is no verdict; if the request failed, leave the row out")
+    return pd.arrays.BooleanArray((values == 1)[rows], missing)
 
 
 def numbers(column: pd.Series) -> NDArray[np.float64]:
     """Real numbers, NaN where missing. Text may have a decimal comma or a per cent sign."""
     if column.dtype == "str":
         with suppress(pa.ArrowInvalid):  # Scores are all distinct, so plain ones are worth parsing in bulk.
-            return pa.array(column).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return _numeric(column, {".": "."}, "is not a plain number such as 0.25 or 1250")
+            return _owned(pa.array(column).cast(pa.float64()), np.float64)
+    values, rows = _numeric(column, {".": "."}, "is not a plain number such as 0.25 or 1250")
+    return _owned(values[rows], np.float64)
 
 
-def counts(column: pd.Series, *, whole: bool = True, required: bool = False) -> NDArray[np.float64]:
-    """Numbers of things, NaN where missing. "1.000" is refused, unless another cell shows that the point is decimal."""
-    values = _numeric(column, {",": ""}, "is not a plain count such as 1024")
-    refuse(column, values < 0, "is negative")
-    refuse(column, values > LARGEST_COUNT, f"is above the limit of {LARGEST_COUNT:.0e}")
-    if whole and not pd.api.types.is_integer_dtype(column):
-        refuse(column, np.floor(values) < values, "is not a whole number")
-    if required:
-        refuse(column, np.isnan(values), f"is not allowed: every row needs its {column.name}")
-    return values
+def counts(column: pd.Series) -> NDArray[np.float64]:
+    """Numbers of things, or their means, NaN where missing.
+
+    "1.000" is refused, unless another cell shows that the point is decimal.
+    """
+    values, rows = _counts(column)
+    return _owned(values[rows], np.float64)
 
 
-def nullable_integers(values: NDArray[np.float64]) -> pd.arrays.IntegerArray:
+def whole_counts(column: pd.Series) -> pd.arrays.IntegerArray:
+    """As `counts`, where a fraction is a fault."""
+    values, rows = _counts(column)
+    if values.dtype.kind != "f":
+        return pd.arrays.IntegerArray(_owned(values, np.int64), np.zeros(len(values), dtype=bool))
+    _refuse_values(column, np.floor(values) < values, rows, "is not a whole number")
     missing = np.isnan(values)
-    return pd.arrays.IntegerArray(np.where(missing, 0, values).astype(np.int64), missing)
+    return pd.arrays.IntegerArray(np.where(missing, 0, values).astype(np.int64)[rows], missing[rows])
+
+
+def required_counts(column: pd.Series) -> NDArray[np.int64]:
+    """As `whole_counts`, where an empty cell is a fault too."""
+    values = whole_counts(column)
+    refuse(column, values.isna(), f"is not allowed: every row needs its {column.name}")
+    return values.to_numpy(np.int64)
 
 
 def combined(*parts: NDArray[Any]) -> NDArray[np.int64]:
@@ -114,32 +129,50 @@ def distinct(column: pd.Series) -> tuple[NDArray[np.intp], "pd.Index[Any]"]:
         codes, values = column.factorize()
     except (TypeError, NotImplementedError):
         nested = np.array([not pd.api.types.is_scalar(value) for value in column])
-        refuse(column, nested, "is not a single value; give each sample a row of its own")
+        refuse(column, nested, "is not a single value; a cell must hold one text or number")
         raise
     return codes, pd.Index(values)
 
 
-def _numeric(column: pd.Series, marks: dict[str, str], reason: str) -> NDArray[np.float64]:
+def _owned(values: Any, dtype: type | None = None) -> NDArray[Any]:
+    """An array that shares no memory with the caller's table, copied only if it has to be."""
+    return np.require(values, dtype, ["OWNDATA", "WRITEABLE", "ENSUREARRAY"])
+
+
+def _counts(column: pd.Series) -> Parsed:
+    values, rows = _numeric(column, {",": ""}, "is not a plain count such as 1024")
+    _refuse_values(column, values < 0, rows, "is negative")
+    _refuse_values(column, values > LARGEST_COUNT, rows, f"is above the limit of {LARGEST_COUNT:.0e}")
+    return values, rows
+
+
+def _refuse_values(column: pd.Series, wrong: NDArray[np.bool_], rows: Rows, reason: str) -> None:
+    if wrong.any():
+        refuse(column, wrong[rows], reason)
+
+
+def _numeric(column: pd.Series, marks: dict[str, str], reason: str) -> Parsed:
+    if pd.api.types.is_integer_dtype(column) and not column.hasnans:
+        return column.to_numpy(), slice(None)
     if pd.api.types.is_any_real_numeric_dtype(column):
-        return column.to_numpy(dtype=np.float64, na_value=np.nan)
+        return column.to_numpy(dtype=np.float64, na_value=np.nan), slice(None)
     cells = (str(value).strip() for value in distinct(column)[1].tolist())
-    shown = {match[1]: "." for cell in cells if (match := _DECIMAL.fullmatch(cell)) and not _AMBIGUOUS.fullmatch(cell)}
+    shown = {match[1]: "." for cell in cells if (match := _DECIMAL.fullmatch(cell)) and not AMBIGUOUS.fullmatch(cell)}
     return _parsed(column, partial(_number, marks=marks | shown), reason)
 
 
-def _parsed(column: pd.Series, parse: Callable[[str], float], reason: str) -> NDArray[np.float64]:
+def _parsed(column: pd.Series, parse: Callable[[str], float], reason: str) -> Parsed:
     codes, values = distinct(column)
     parsed = np.full(len(values) + 1, np.nan)
     unreadable = np.zeros(len(values) + 1, dtype=bool)
     for index, value in enumerate(values.tolist()):
         spelled = _spell(value).strip().casefold()
         try:
-            parsed[index] = math.nan if spelled in _NO_NUMBER else parse(spelled)
+            parsed[index] = math.nan if spelled in MISSING else parse(spelled)
         except (KeyError, ValueError):
             unreadable[index] = True
-    if unreadable.any():
-        refuse(column, unreadable[codes], reason)
-    return parsed[codes]
+    _refuse_values(column, unreadable, codes, reason)
+    return parsed, codes
 
 
 def _spell(value: object) -> str:
@@ -150,7 +183,7 @@ def _spell(value: object) -> str:
 
 def _number(spelled: str, *, marks: Mapping[str, str]) -> float:
     """`marks` says what the mark in "1,250" or "1.250" stands for in this column: a point, or nothing."""
-    if ambiguous := _AMBIGUOUS.fullmatch(spelled):
+    if ambiguous := AMBIGUOUS.fullmatch(spelled):
         return float(spelled.replace(ambiguous[1], marks[ambiguous[1]]))
     if _GROUPED.fullmatch(spelled):
         return float(re.sub(r"[^\d.]", "", spelled))

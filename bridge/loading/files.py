@@ -15,6 +15,7 @@ from bridge.loading.json_files import read_json, read_json_lines
 from bridge.loading.names import Names
 from bridge.loading.notices import notify
 from bridge.loading.samples import validate
+from llm_eval.compressed import TEXT_MAY_BE_COMPRESSED, format_of
 from llm_eval.parquet import read_parquet
 from llm_eval.paths import expanded
 
@@ -29,6 +30,7 @@ def read(
     path
         A Parquet, CSV, TSV, JSON or JSON Lines file of samples, counts, lists of replies or accuracies; a folder that
         ``ttc sample`` wrote; or a log of lm-eval, Inspect or NeMo-Skills, as a file or as its folder.
+        Text may be compressed, and its name then ends in .gz, .bz2, .zst or .lz4.
         "example" is a table that comes with the package, unless a file has that name.
     columns
         Your name for each of ours, such as ``{"problem": "qid"}``. None ignores a column, so ``{"correct": None}``
@@ -90,33 +92,27 @@ def _read_run(folder: Path, text: bool, held_back: bool) -> pd.DataFrame:
 def _as_found(path: Path, names: Names) -> pd.DataFrame:
     if not path.exists():
         raise InputError("no such file or folder")
-    limits.refuse_above(path.stat().st_size, limits.MOST_BYTES, "bytes")
     # Whoever names the problem column has a table of their own, whatever its other fields look like.
-    own = "problem" in names.given and path.suffix.lower() in _READERS
+    own = "problem" in names.given and format_of(path) in _READERS
     if not own and (found := logs.find(path)):
         return logs.read(found, names)
     if path.is_dir():
-        inside = [entry for entry in sorted(path.iterdir()) if entry.suffix in _READERS or llm_eval.is_run(entry)]
+        inside = [entry for entry in sorted(path.iterdir()) if format_of(entry) in _READERS or llm_eval.is_run(entry)]
         hint = f"; name one of {', '.join(str(entry) for entry in inside[:6])}" if inside else ""
         raise InputError(f"this folder is not a run that `ttc sample` wrote, and holds no log of another tool{hint}")
-    if path.suffix.lower() not in _READERS:
-        raise InputError(f"the name must end in one of {', '.join(_READERS)}, or in .eval for an Inspect log")
-    return names.applied(_READERS[path.suffix.lower()](path, names))
+    if format_of(path) not in _READERS:
+        endings = f"{', '.join(_READERS)} ({TEXT_MAY_BE_COMPRESSED})"
+        raise InputError(f"the name must end in one of {endings}, or in .eval for an Inspect log")
+    return names.applied(_READERS[format_of(path)](path, names))
 
 
 def _read_parquet(path: Path, names: Names) -> pd.DataFrame:
     table = read_parquet(path, most_rows=limits.MOST_ROWS, most_bytes=limits.MOST_BYTES, is_label=names.is_label)
-    frame: pd.DataFrame = table.to_pandas(integer_object_nulls=any(map(names.is_label, _gapped_integers(table))))
+    # Integers with gaps would turn to floats, which round a long one.
+    labels = [column for name, column in zip(table.column_names, table.columns, strict=True) if names.is_label(name)]
+    gapped = any(pa.types.is_integer(column.type) and column.null_count for column in labels)
+    frame: pd.DataFrame = table.to_pandas(integer_object_nulls=gapped)
     return frame.reset_index(drop=not any(frame.index.names))
-
-
-def _gapped_integers(table: pa.Table) -> list[str]:
-    """Columns that would turn to floats, and so round a long integer."""
-    return [
-        name
-        for name, column in zip(table.column_names, table.columns, strict=True)
-        if pa.types.is_integer(column.type) and column.null_count
-    ]
 
 
 _READERS: dict[str, Callable[[Path, Names], pd.DataFrame]] = {

@@ -4,7 +4,6 @@ import codecs
 import io
 import itertools
 import json
-import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -17,11 +16,11 @@ import pyarrow.json
 from bridge.errors import InputError
 from bridge.loading import limits
 from bridge.loading.names import Names
+from llm_eval.compressed import open_text, refuse_larger
 from llm_eval.tabular import TOO_DEEP, json_values
 
 Record = dict[str, Any]
 _BLOCK = 8 << 20  # bytes read at a time
-_BATCH = 100_000  # rows written at a time
 
 
 def records(path: Path) -> Iterator[tuple[int, Record]]:
@@ -32,6 +31,7 @@ def records(path: Path) -> Iterator[tuple[int, Record]]:
 
 def read_json_lines(path: Path, names: Names) -> pd.DataFrame:
     """Rows are labelled by line."""
+    refuse_larger(path, limits.MOST_BYTES)
     frames, fields = [], set[str]()
     for first, block in _blocks(path):
         frame = _uniform(block, first, names)
@@ -54,39 +54,10 @@ def read_json(path: Path, names: Names) -> pd.DataFrame:
     return _inferred(_table(rows), names)
 
 
-def write_json(frame: pd.DataFrame, path: Path, *, lines: bool) -> None:
-    """One object a line, alone or in an array. pandas' own writer would round the numbers."""
-    encode = json.JSONEncoder(ensure_ascii=False, allow_nan=False, default=str).encode
-    opening, between, closing = ("", "\n", "\n") if lines else ("[", ",\n", "]\n")
-    with path.open("w", encoding="utf-8", newline="\n") as file:
-        file.write(opening)
-        for start in range(0, len(frame), _BATCH):
-            cells = [map(_plain, column.tolist()) for _, column in frame.iloc[start : start + _BATCH].items()]
-            keys = list(map(str, frame.columns))
-            rows = (encode(dict(zip(keys, row, strict=True))) for row in zip(*cells, strict=True))
-            file.write((between if start else "") + between.join(rows))
-        file.write(closing)
-
-
-def _plain(value: Any) -> Any:
-    """JSON has no NaN and no infinity. The first is null, and the second the text "inf", which reads as a number."""
-    if isinstance(value, str | int):
-        return value
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None if math.isnan(value) else str(value)
-    if isinstance(value, np.ndarray | np.generic):
-        return _plain(value.tolist())
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return None if value is pd.NA or value is pd.NaT else value
-
-
 def _blocks(path: Path) -> Iterator[tuple[int, bytes]]:
     """Runs of whole lines, each with the number of its first."""
     first = 1
-    with path.open(encoding="latin-1") as file:  # the bytes as they are, but for CR and CRLF
+    with open_text(path, "latin-1") as file:  # the bytes as they are, but for CR and CRLF
         while start := file.read(_BLOCK):
             rest = file.readline(limits.LONGEST_RECORD)
             if len(rest) == limits.LONGEST_RECORD:
@@ -107,7 +78,7 @@ def _parsed(block: bytes, first: int) -> Iterator[tuple[int, Record]]:
             reason = getattr(error, "msg", TOO_DEEP)
             raise InputError(f"line {number} is not JSON ({reason}); each line must be one object") from error
         if not isinstance(record, dict):
-            raise InputError(f"line {number} is not a JSON object; each line must be one sample")
+            raise InputError(f"line {number} is not a JSON object; an array of rows belongs in a .json file")
         yield number, record
 
 

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from bridge.errors import InputError
 from bridge.loading import columns, limits
-from bridge.loading.names import COUNTS, HINT, with_standard_names
+from bridge.loading.names import COUNTS, REPLIES, hint, with_standard_names
 from llm_eval.problem_files import COLUMNS
 from llm_eval.tabular import standard_name
 
 # The lists that hold one entry a sample, in order of preference.
 LISTS = {
-    "text": ("text", "completions", "samples", "responses", "replies", "generations", "outputs"),
+    "text": ("text", "completions", "samples", "responses", "replies", "generations", "outputs", *REPLIES),
     "answer": ("answer", "answers", "predictions"),
     "correct": ("correct", "is_corrects", "is_correct", "correctness"),
     "score": ("score", "agg_scores", "scores"),
@@ -37,7 +37,7 @@ def one_row_a_sample(frame: pd.DataFrame) -> pd.DataFrame:
         ours: headers[name]
         for ours, names in LISTS.items()
         for name in reversed(names)
-        if name in headers and _holds_lists(frame[headers[name]])
+        if name in headers and _holds_lists(frame[headers[name]], of_text=name in REPLIES)
     }
     # A table of single samples may carry lists too, which pass through.
     single = {name for name in ("text", "answer", "correct") if name in frame and lists.get(name) != name}
@@ -48,11 +48,11 @@ def one_row_a_sample(frame: pd.DataFrame) -> pd.DataFrame:
 
 def _from_counts(frame: pd.DataFrame) -> pd.DataFrame:
     if "problem" not in frame:
-        raise InputError(f"a table of counts needs a 'problem' column; the columns are {list(frame.columns)}. {HINT}")
-    total, right = (columns.counts(frame[name], required=True) for name in COUNTS)
-    columns.refuse(frame["n"], total < 1, "is not a number of samples; the least is 1")
-    columns.refuse(frame["c"], right > total, "is more than the n samples of its row")
-    limits.refuse_above(total.sum(), limits.MOST_COUNTED, "counted samples")
+        raise InputError(f"counts need a 'problem' column; the columns are {list(frame.columns)}. {hint('problem')}")
+    sizes, right = (columns.required_counts(frame[name]) for name in COUNTS)
+    columns.refuse(frame["n"], sizes < 1, "is not a number of samples; the least is 1")
+    columns.refuse(frame["c"], right > sizes, "is more than the n samples of its row")
+    limits.refuse_above(sizes.sum(dtype=float), limits.MOST_COUNTED, "counted samples")
     cells: dict[str, Any] = {
         name: columns.text(frame[name], required=True) for name in ("run", "problem") if name in frame
     }
@@ -60,13 +60,12 @@ def _from_counts(frame: pd.DataFrame) -> pd.DataFrame:
     repeated = pd.DataFrame(cells).duplicated().to_numpy()
     columns.refuse(frame["problem"], repeated, "is counted twice; add the rows up, or label them in a 'run' column")
 
-    sizes = total.astype(np.int64)
     starts = np.cumsum(sizes) - sizes
     sample = np.arange(sizes.sum()) - np.repeat(starts, sizes)
     correct = sample < np.repeat(right, sizes)
     # Counts have no order, and whoever takes the first samples as a pilot must get a fair one.
     rng = np.random.default_rng(0)
-    for row in np.flatnonzero((right > 0) & (right < total)):
+    for row in np.flatnonzero((right > 0) & (right < sizes)):
         rng.shuffle(correct[starts[row] : starts[row] + sizes[row]])
     # Without `mode`, no two of these rows pass for cuts of one chain.
     shared = frame.drop(columns=[*COUNTS, "mode", "sample", "answer", "text", "score"], errors="ignore")
@@ -95,7 +94,8 @@ def _from_lists(frame: pd.DataFrame, lists: dict[str, Any]) -> pd.DataFrame:
     shared = _problems(rest)
     contents = [hash(tuple(map(str, row))) for row in frame[lead]]
     copies = shared.filter(["run", "problem", "budget"]).assign(contents=contents).duplicated().to_numpy()
-    columns.refuse(shared["problem"], copies, "comes twice with the same samples; drop the copy")
+    # Lone samples repeat by chance.
+    columns.refuse(shared["problem"], copies & (sizes > 1), "comes twice with the same samples; drop the copy")
     return _repeated(shared, sizes).assign(**samples)
 
 
@@ -130,11 +130,12 @@ def _is_list(value: object) -> bool:
     return isinstance(value, list | tuple | np.ndarray)
 
 
-def _holds_lists(column: pd.Series) -> bool:
-    """Whether every cell is a list, or empty, and the lists hold single values."""
+def _holds_lists(column: pd.Series, *, of_text: bool) -> bool:
+    """Whether every cell is a list, or empty, and the lists hold single values. An `output` may list token ids."""
     if column.dtype != object or not _is_list(next(iter(column.head(1000).dropna()), None)):
         return False
-    return all(_is_list(cell) and not any(map(_is_list, cell[:1])) for cell in column.dropna())
+    fits = (lambda entry: entry is None or isinstance(entry, str)) if of_text else pd.api.types.is_scalar
+    return all(_is_list(cell) and all(map(fits, cell[:1])) for cell in column.dropna())
 
 
 def _lengths(column: pd.Series) -> NDArray[np.int64]:

@@ -20,7 +20,10 @@ ACCURACIES = {
 # Taken for `text` where a table has nothing else to grade.
 REPLIES = ("reply", "response", "completion", "generation", "output")
 KNOWN = {*SAMPLES, *COUNTS, *ACCURACIES}
-HINT = "Name a column that is called something else with --column problem=qid (in Python, columns={'problem': 'qid'})"
+
+
+def hint(ours: str) -> str:
+    return f"If it is called something else, give --column {ours}=YOURS (in Python, columns={{{ours!r}: 'YOURS'}})"
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,8 @@ class Names:
     @classmethod
     def of(cls, columns: Mapping[str, str | None] | None) -> "Names":
         given = {standard_name(ours): yours or "" for ours, yours in (columns or {}).items()}
+        if "t" in given:
+            given["budget"] = given.pop("t")
         for ours, yours in given.items():
             if ours not in KNOWN:
                 raise InputError(

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from bridge.loading.columns import combined, distinct
+from bridge.loading.columns import MISSING, combined, distinct
 from bridge.loading.notices import counted, notify
 from llm_eval.tabular import standard_name
 
@@ -17,6 +17,22 @@ _MEANT_AS = {
     **dict.fromkeys(["model", "model_name", "temperature", "dataset", "benchmark", "task"], "run"),
     **dict.fromkeys(["t", "max_tokens", "max_new_tokens", "token_budget", "thinking_budget"], "budget"),
 }
+
+
+def name_spelled_gaps(table: pd.DataFrame) -> None:
+    """R writes a missing answer as NA, and a script as None. Such text may be an answer too, so it has to vote."""
+    if "answer" not in table:
+        return
+    answer = table["answer"]
+    words = answer.cat.categories[answer.cat.categories.str.lower().isin(MISSING)]
+    if not len(words) or answer.hasnans:  # A table that leaves its gaps empty means these words.
+        return
+    rows = answer.isin(words).to_numpy()
+    if not table["correct"][rows].any():
+        notify(
+            f"{answer[rows].iloc[0]!r} or the like votes as an answer in {counted(rows.sum(), 'sample')}, first in "
+            f'{_place(table, rows)}. If it means that there was none, leave those cells empty (in R, na = "").'
+        )
 
 
 def name_split_answers(table: pd.DataFrame, problem: NDArray[np.int64]) -> None:

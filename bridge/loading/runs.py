@@ -32,15 +32,14 @@ def sampling_command(source: str | Path | None, mode: str | None, budgets: Seque
 
     For a run folder it tops that folder up. Otherwise what a table cannot tell is left in capitals, to fill in.
     """
-    amounts = [*(["--budgets", ",".join(map(str, budgets))] if budgets else []), "--n", str(n)]
     if mode == "steps":
-        return shlex.join(["ttc", "simulate", "binary", "SETTINGS", *amounts, "--out", "FILE"])
+        return shlex.join(["ttc", "simulate", "binary", "SETTINGS", *_amounts(budgets, n), "--out", "FILE"])
     if source is None or not llm_eval.is_run(folder := expanded(source)):
         stored, out = {"model": "MODEL", "problems": "PROBLEMS", "mode": mode}, "DIR"
     else:
         stored = llm_eval.read_settings(folder).model_dump(exclude_defaults=True, exclude={"budgets", "n"})
         out = str(folder)
-    return shlex.join(["ttc", "sample", *_words(stored), *amounts, "--out", out])
+    return _command(stored, budgets, n, out)
 
 
 def reproducing_command(folder: str | Path) -> str:
@@ -50,8 +49,7 @@ def reproducing_command(folder: str | Path) -> str:
     for name in stored.keys() & {"model", "tokenizer", "problems", "template"}:
         is_hub_id = name in ("model", "tokenizer") and re.fullmatch(r"\w[\w.-]*/[\w.-]+", stored[name])
         stored[name] = stored[name] if is_hub_id else PurePath(stored[name]).name
-    amounts = ["--budgets", ",".join(map(str, settings.budgets)), "--n", str(settings.n)]
-    return shlex.join(["ttc", "sample", *_words(stored), *amounts, "--out", "DIR"])
+    return _command(stored, settings.budgets, settings.n, "DIR")
 
 
 def health(source: str | Path | pd.DataFrame) -> "llm_eval.Health":
@@ -66,8 +64,13 @@ def read_replies(folder: str | Path, problems: Collection[str]) -> pd.DataFrame:
     return table.read_replies(folder, problems)
 
 
-def _words(settings: dict[str, Any]) -> list[str]:
-    return [word for name, value in settings.items() if value is not None for word in _option(name, value)]
+def _command(settings: dict[str, Any], budgets: Sequence[int], n: int, out: str) -> str:
+    words = [word for name, value in settings.items() if value is not None for word in _option(name, value)]
+    return shlex.join(["ttc", "sample", *words, *_amounts(budgets, n), "--out", out])
+
+
+def _amounts(budgets: Sequence[int], n: int) -> list[str]:
+    return [*(["--budgets", ",".join(map(str, budgets))] if budgets else []), "--n", str(n)]
 
 
 def _option(name: str, value: object) -> tuple[str, str]:

@@ -11,7 +11,7 @@ from bridge.loading import columns, oddities
 from bridge.loading.accuracies import is_accuracy_table
 from bridge.loading.columns import combined
 from bridge.loading.layouts import one_row_a_sample
-from bridge.loading.names import HINT, REPLIES, SAMPLES, with_standard_names
+from bridge.loading.names import REPLIES, SAMPLES, hint, with_standard_names
 from bridge.loading.verdicts import with_verdicts
 
 MODES = ("prompted", "capped", "forced", "steps")
@@ -68,17 +68,18 @@ def validate(frame: pd.DataFrame) -> pd.DataFrame:
         clean["finished"] = columns.flags(given["finished"])
     if "score" in given:
         clean["score"] = columns.numbers(given["score"])
-    clean |= {name: columns.counts(given[name], whole=False) for name in ("tokens", "prompt_tokens") if name in given}
+    clean |= {name: columns.counts(given[name]) for name in ("tokens", "prompt_tokens") if name in given}
 
-    budget = _budgets(given["budget"], run) if "budget" in given else np.full(len(given), np.nan)
-    clean["budget"] = columns.nullable_integers(budget)
-    cell = combined(problem, pd.factorize(clean["budget"].to_numpy(np.int64, na_value=-1))[0])
+    clean["budget"] = _budgets(given, run)
+    cell = combined(problem, pd.factorize(clean["budget"], use_na_sentinel=False)[0])
     if "sample" in given:
-        clean["sample"] = columns.counts(given["sample"], required=True).astype(np.int64)
+        clean["sample"] = columns.required_counts(given["sample"])
         _refuse_repeats(given, combined(cell, clean["sample"]))
     else:
         clean["sample"] = pd.Series(cell).groupby(cell, sort=False).cumcount().to_numpy()
-    table = given.reset_index(drop=True).assign(**clean)
+    # These arrays are ours already, and pandas would copy a bare one.
+    table = given.reset_index(drop=True).assign(**{name: pd.Series(clean[name], copy=False) for name in clean})
+    oddities.name_spelled_gaps(table)
     oddities.name_split_answers(table, problem)
     oddities.name_missing_problems(table, cell)
     oddities.name_mixed_settings(table, problem)
@@ -100,14 +101,26 @@ def _with_required_columns(frame: pd.DataFrame) -> pd.DataFrame:
         given = with_standard_names(given, dict.fromkeys(REPLIES, "text"))
     if "finish_reason" in given and "finished" not in given:  # as OpenAI's API and vLLM give it
         given = given.assign(finished=given["finish_reason"].astype("str").map({"stop": True, "length": False}))
-    present = f"the columns are {list(frame.columns)}. {HINT}"
+    present = f"the columns are {list(frame.columns)}"
     if "problem" not in given:
         if is_accuracy_table(given):
             raise InputError("this is a table of accuracies, and samples are needed here, one to a row")
-        raise InputError(f"there is no 'problem' column; {present}")
+        raise InputError(f"there is no 'problem' column; {present}. {hint('problem')}")
     if "correct" not in given and not ("gold" in given and ("answer" in given or "text" in given)):
-        raise InputError(f"there is no 'correct' column, nor 'gold' and an 'answer' or 'text' to grade; {present}")
+        lacking = "there is no 'correct' column, nor 'gold' and an 'answer' or 'text' to grade"
+        raise InputError(f"{lacking}; {present}. {_remedy(given)}")
     return given
+
+
+def _remedy(given: pd.DataFrame) -> str:
+    """What to name in a table that has no verdicts and cannot be graded."""
+    if "gold" in given:
+        return "Name the model's answers with --column answer=YOURS, or its whole replies with --column text=YOURS"
+    gold = "gold=answer, if 'answer' holds them" if "answer" in given else "gold=YOURS"
+    return (
+        "Name verdicts with --column correct=YOURS, counts with --column n=YOURS --column c=YOURS, "
+        f"or the right answers with --column {gold}"
+    )
 
 
 def _modes(column: pd.Series, run: NDArray[Any]) -> pd.Categorical:
@@ -119,11 +132,13 @@ def _modes(column: pd.Series, run: NDArray[Any]) -> pd.Categorical:
     return columns.text(pd.Series(columns.categorical(codes, MODES)))
 
 
-def _budgets(column: pd.Series, run: NDArray[Any]) -> NDArray[np.float64]:
-    budget = columns.counts(column)
-    missing = np.isnan(budget)
-    if missing.any():
-        columns.refuse(column, missing & np.isin(run, run[~missing]), "is not allowed where other rows have a budget")
+def _budgets(given: pd.DataFrame, run: NDArray[Any]) -> pd.arrays.IntegerArray:
+    if "budget" not in given:
+        return pd.arrays.IntegerArray(np.zeros(len(given), dtype=np.int64), np.ones(len(given), dtype=bool))
+    budget = columns.whole_counts(given["budget"])
+    if (missing := budget.isna()).any():
+        gaps = missing & np.isin(run, run[~missing])
+        columns.refuse(given["budget"], gaps, "is not allowed where other rows have a budget")
     return budget
 
 
@@ -155,8 +170,16 @@ def _differs_within(group: NDArray[Any], values: NDArray[Any]) -> NDArray[np.boo
     return values != pd.Series(values).groupby(group, sort=False).transform("first").to_numpy()
 
 
+def _all_differ(key: NDArray[np.int64]) -> bool:
+    if key.max() > 8 * len(key):
+        return bool(np.diff(np.sort(key)).all())
+    seen = np.zeros(key.max() + 1, dtype=bool)  # A full grid's keys are dense, and need no sort.
+    seen[key] = True
+    return np.count_nonzero(seen) == len(key)
+
+
 def _refuse_repeats(given: pd.DataFrame, key: NDArray[np.int64]) -> None:
-    if (key[1:] > key[:-1]).all() or np.diff(np.sort(key)).all():
+    if _all_differ(key):
         return
     second = int(pd.Index(key).duplicated().argmax())
     first = int((key == key[second]).argmax())

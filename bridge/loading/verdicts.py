@@ -17,7 +17,8 @@ from llm_eval.problem_files import final_answer, is_prose
 PLACEHOLDERS = ("[invalid]", "[invalidanswer]")
 # Of the samples that either side calls right, the share that both must, for the grader to suit the task.
 LEAST_AGREEMENT = 0.8
-_LISTED = re.compile(r"""(?s)\[["'].*["']\]$""")
+_LISTED = re.compile(r"""(?s)\[(["'\d-]|(?i:none|nan|null|true|false)\b).*\]$""")  # as Python or JSON prints a list
+_SEVERAL = re.compile(r"[\[(]|.*,\s")
 
 
 def with_verdicts(given: pd.DataFrame) -> pd.DataFrame:
@@ -26,8 +27,11 @@ def with_verdicts(given: pd.DataFrame) -> pd.DataFrame:
     table = given.assign(**{name: columns.text(given[name], blank=blanks[name]) for name in blanks if name in given})
     if "correct" not in table:
         return _graded(table)
+    if not pd.api.types.is_numeric_dtype(given["correct"]):
+        _refuse_lists(given["correct"])
     table["correct"] = columns.flags(given["correct"], required=True).to_numpy(dtype=bool)
-    return _with_answers_to_vote(table) if {"answer", "text", "gold"} & set(table) == {"text", "gold"} else table
+    has_replies = "text" in table and all(map(pd.api.types.is_scalar, table["text"].head(1000)))
+    return _with_answers_to_vote(table) if has_replies and "gold" in table and "answer" not in table else table
 
 
 def with_one_spelling(table: pd.DataFrame) -> pd.DataFrame:
@@ -44,16 +48,18 @@ def with_one_spelling(table: pd.DataFrame) -> pd.DataFrame:
 def _graded(table: pd.DataFrame) -> pd.DataFrame:
     """Verdicts, and canonical answers so that equal values vote together."""
     source = "answer" if "answer" in table else "text"
-    if source == "answer" and _mostly(table["answer"], is_prose):
+    verbatim = source == "answer" and _has_long_answers(table)
+    if source == "answer" and not verbatim and _mostly(table["answer"], is_prose):
         raise InputError("the column 'answer' holds whole replies; grade them as such with --column text=answer")
-    if _mostly(table[source], _LISTED.match):
-        raise InputError(f"each cell of {source!r} is a list written as text; keep lists in JSON Lines or Parquet")
-    gold = _final_answers(table["gold"])
+    gold = _final_answers(table["gold"], allow_prose=verbatim)
+    if not _mostly(pd.Series(gold), _SEVERAL.match):  # Otherwise a list is one answer.
+        _refuse_lists(table[source])
     columns.refuse(table["gold"], gold.codes < 0, "is no answer to grade against; give verdicts in a 'correct' column")
     grades = _grades(table, source, gold)
     columns.refuse(table["gold"], grades["outcome"].eq("bad gold").to_numpy(), "is no answer to grade against")
-    if slow := grades["outcome"].eq("timed out").sum():
-        notify(f"Grading timed out on {counted(slow, 'sample')}, which count as wrong.")
+    for outcome in ("timed out", "failed"):
+        if unsettled := grades["outcome"].eq(outcome).sum():
+            notify(f"Grading {outcome} on {counted(unsettled, 'sample')}, which count as wrong.")
     if source == "text" and (empty := table["text"].isna().sum()):
         notify(f"The reply is empty in {counted(empty, 'sample')}, which count as wrong. Leave failed requests out.")
     return table.assign(answer=grades["answer"].array, correct=grades["outcome"].eq("right").to_numpy(), gold=gold)
@@ -76,9 +82,23 @@ def _with_answers_to_vote(table: pd.DataFrame) -> pd.DataFrame:
     return table.assign(answer=grades["answer"].array)
 
 
-def _final_answers(gold: pd.Series) -> pd.Categorical:
+def _has_long_answers(table: pd.DataFrame) -> bool:
+    """Whether some answer is a long gold answer word for word, as a sorted list of words may be."""
+    shared = table["gold"].cat.categories.intersection(table["answer"].cat.categories)
+    return any(is_prose(final_answer(answer)) for answer in shared)
+
+
+def _refuse_lists(column: pd.Series) -> None:
+    if _mostly(column, lambda cell: isinstance(cell, str) and _LISTED.match(cell)):
+        raise InputError(f"each cell of {column.name!r} is a list written as text; keep lists in JSON Lines or Parquet")
+
+
+def _final_answers(gold: pd.Series, *, allow_prose: bool = False) -> pd.Categorical:
     """Each gold answer without its working; missing where it is prose, code or a dash."""
-    finals = [None if is_prose(final) or final == "-" else final for final in map(final_answer, gold.cat.categories)]
+    finals = [
+        None if final == "-" or (not allow_prose and is_prose(final)) else final
+        for final in map(final_answer, gold.cat.categories)
+    ]
     return _spread(finals, gold.cat.codes.to_numpy())
 
 
@@ -105,6 +125,6 @@ def _spread(values: list[str | None], codes: NDArray[Any]) -> pd.Categorical:
     return columns.categorical(np.append(labels.codes, labels.codes.dtype.type(-1))[codes], labels.categories)
 
 
-def _mostly(column: pd.Series, holds: Callable[[str], object]) -> bool:
+def _mostly(column: pd.Series, holds: Callable[[Any], object]) -> bool:
     some = column.iloc[:: max(len(column) // 1000, 1)].dropna()
-    return 2 * sum(bool(holds(str(cell))) for cell in some) > len(some)
+    return 2 * sum(bool(holds(cell)) for cell in some) > len(some)

@@ -1,5 +1,6 @@
 import csv
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -8,9 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bridge import InputError
-from bridge.loading import is_accuracy_table, read, validate, validate_accuracies, write
+from bridge.loading import InputWarning, is_accuracy_table, read, validate, validate_accuracies, write
 
 CLEAN = "problem,budget,answer,correct,score\n007,1024,NA,true,0.25\n007,1024,,false,-1.5\n7,2048,1.0,false,3.125\n"
+WORDS = "ant bear cat dog eel fox goat hen ibis jay kite lion mole newt"
 
 
 def table(**changes):
@@ -49,6 +51,17 @@ def test_columns_get_their_types_and_the_input_is_untouched():
     assert values(clean.loc[0, ["mode", "run", "gold", "budget", "note"]]) == ["forced", "1", "1", None, 7]
     assert values(clean["finished"]) == [True, None, False]
     pd.testing.assert_frame_equal(validate(clean), clean)
+
+
+@pytest.mark.parametrize("checked", [False, True])
+def test_changing_the_result_leaves_the_input_alone(checked):
+    frame = table(budget=[1, 2, 3], sample=[1, 2, 3], tokens=[1.0, 2, 3], score=[*"123"], finished=[True, True, False])
+    frame = validate(frame) if checked else frame
+    before, clean = frame.copy(deep=True), validate(frame)
+    for name in clean:
+        clean.loc[1, name] = clean.loc[0 if name == "correct" else 2, name]
+    pd.testing.assert_frame_equal(frame, before)
+    assert clean["problem"].tolist() == ["a", "b", "b"]
 
 
 def test_samples_are_numbered_within_run_problem_and_budget():
@@ -161,6 +174,42 @@ def test_a_problem_may_be_called_total_and_a_model_may_answer_so(saved):
     assert len(read(saved("answer,problem,correct\ntotal,a,0\n1,Total,1\n1,Total,1\n"))) == 3
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "right"),
+    [
+        ("t.csv", "problem,correct\ntotal,1\nmean,0\ntotal,1\nmean,1\n", [1, 0, 1, 1]),
+        ("t.csv", "topic,problem,correct\nTotal,a,1\nPart,b,0\n", [1, 0]),
+        ("t.csv", "problem,answer,gold\na,3,(3)\nb,(1),(2)\n", [1, 0]),
+        ("t.csv", "problem,answer,gold\na,7,(7)\nb,-2,-2\n", [1, 1]),
+        ("t.csv", "problem;answer;gold\na;1,000;1000\nb;3.142;2.5\n", [1, 0]),
+        ("t.csv", "problem;answer;gold;score\na;3.142;3.142;0.5\n", [1]),
+        ("t.csv", 'problem,answer,gold\na,"[1, 2]","[1, 2]"\na,"[1, 3]","[1, 2]"\n', [1, 0]),
+        ("t.csv", f"problem,answer,gold\na,{WORDS},{WORDS}\na,{WORDS} owl,{WORDS}\n", [1, 0]),
+        ("t.jsonl", '{"problem": 1, "correct": true, "gold": 5, "text": {"role": "assistant"}}', [1]),
+        ("t.jsonl", '{"Problem": 1, "Correct": true, "symbolic_correct": false}', [1]),
+        ("t.jsonl", '{"problem": 1, "gold": 5, "response": ["It is 5.", "It is 6."]}', [1, 0]),
+        ("t.jsonl", '{"problem": 1, "gold": 5, "outputs": ["5"]}\n' * 2, [1, 1]),
+    ],
+)
+def test_innocent_tables_raise_no_alarm(saved, name, content, right):
+    assert read(saved(content, name))["correct"].tolist() == right
+
+
+@pytest.mark.parametrize("word", ["NA", "None", "nan"])
+def test_a_word_for_no_answer_is_named_unless_the_table_means_it(word):
+    with pytest.warns(InputWarning, match=f"'{word}' or the like votes as an answer in 1 sample"):
+        assert validate(table(answer=["1", word, "3"]))["answer"][1] == word
+    with warnings.catch_warnings(action="error"):
+        validate(table(answer=["1", "2", word]))
+        validate(table(answer=[None, word, "3"], correct=[False, False, True]))
+
+
+def test_a_mistyped_column_name_is_shown_and_t_is_the_budget(saved):
+    with pytest.raises(InputError, match="names 'qdi'"):
+        read(saved("qid,correct\na,1\n"), columns={"problem": "qdi"})
+    assert read(saved("problem,cap,correct\na,64,1\n"), columns={"T": "cap"})["budget"].tolist() == [64]
+
+
 def test_the_last_cell_may_have_several_lines(saved):
     assert read(saved('problem,correct,text\na,1,"x\ny"\n'))["text"].tolist() == ["x\ny"]
 
@@ -184,7 +233,13 @@ def test_a_long_integer_survives_beside_a_missing_answer(saved):
         ("t.csv", "problem,correct\n", "no rows"),
         ("t.csv", "id,ok\n1,true\n", "no header.*id,ok"),
         ("t.csv", "Title\nproblem,correct\na,true\n\nb,perhaps\n", "row 5: 'perhaps'"),
-        ("t.csv", "problem,answer,correct\na,1,000,true\n", "Expected 3 columns, got 4"),
+        ("t.csv", "problem,answer,correct\na,1,000,true\n", "header has 3 cells, and this row has 4: 'a,1,000,true'"),
+        ("t.csv", "problem,answer,correct\na,1,true\nb,2", "this row has 2: 'b,2'. The file may be cut short"),
+        ("t.csv", 'problem,answer,gold\na,"[5, 6]",5\nb,"[None, 7]",7\n', "'answer' is a list written as text"),
+        ("t.csv", 'problem,correct\na,"[True, False]"\n', "'correct' is a list written as text"),
+        ("t.csv", "problem,answer,response\na,5,It is 5.\n", "--column gold=answer"),
+        ("t.csv", "problem,gold,guess\na,5,5\n", "--column answer=YOURS"),
+        ("t.jsonl", '{"problem": 1, "gold": 5, "text": [{"role": "user"}]}', "must hold one text or number"),
         ("t.csv", 'problem,correct,answer\na,1,"7\nb,0,2\n', "line 2 opens a quote"),
         ("t.csv", 'problem,correct,answer\na,1,"7\na,0,2\nb,0,"3"\nb,1,4\n', "line 2 opens a quote"),
         ("t.tsv", 'Title\nproblem\tnote\tcorrect\na\t"x\ny"\t1\na\t"x\t0\nb\t"y"\t0\n', "line 5 opens a quote"),
@@ -204,6 +259,7 @@ def test_a_long_integer_survives_beside_a_missing_answer(saved):
         ("t.jsonl", r'{"problem": "\ud83d", "correct": true}', "UTF-8"),
         ("t.csv", CLEAN.encode("utf-16"), "UTF-8"),
         ("t.jsonl", '{"problem": 1, "correct": true}\n{"problem": 1, "cor', "line 2 is not JSON"),
+        ("t.jsonl", '{"problem": 1, "gold": 5, "output": [5, 17]}', "one text or number"),
         ("t.jsonl", "[1]", "line 1 is not a JSON object"),
         pytest.param("t.jsonl", "[" * 100_000, "too deep", id="nested"),
         ("t.parquet", "problem", "Parquet"),
@@ -230,6 +286,14 @@ def test_tables_survive_writing_and_are_never_overwritten(tmp_path, suffix):
     with pytest.raises(InputError, match="never overwritten"):
         write(clean.head(1), path)
     pd.testing.assert_frame_equal(read(path), clean)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".jsonl"])
+@pytest.mark.parametrize("numbers", [[314.125, 300, np.nan], [1e-7, 0.1 + 0.2, 1e14]])
+def test_numbers_survive_writing(tmp_path, suffix, numbers):
+    clean = validate(table(tokens=numbers, score=[-np.inf, *numbers[:2]], other=numbers))
+    write(clean, tmp_path / f"t{suffix}")
+    pd.testing.assert_frame_equal(read(tmp_path / f"t{suffix}"), clean, check_exact=True)
 
 
 def test_no_cell_is_a_formula(tmp_path):

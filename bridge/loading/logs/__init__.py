@@ -14,6 +14,7 @@ from bridge.loading.logs import inspect_ai, lm_eval, nemo_skills
 from bridge.loading.names import Names
 from bridge.loading.notices import notify
 from bridge.loading.verdicts import with_one_spelling, with_verdicts
+from llm_eval.compressed import plain_name, refuse_larger
 
 TOOLS = (inspect_ai, lm_eval, nemo_skills)
 
@@ -30,7 +31,7 @@ class Log:
 def find(path: Path) -> list[Log]:
     """The log that a file is, or those in a folder and two levels below it."""
     if not path.is_dir():
-        return [Log(path.stem, tool, [path]) for tool in TOOLS if tool.recognises(path)][:1]
+        return [Log(plain_name(path).stem, tool, [path]) for tool in TOOLS if tool.recognises(path)][:1]
     entries = itertools.chain.from_iterable(map(path.glob, ("*", "*/*", "*/*/*")))
     listed = list(itertools.islice(entries, limits.MOST_FILES + 1))
     if len(listed) > limits.MOST_FILES:
@@ -38,7 +39,7 @@ def find(path: Path) -> list[Log]:
     groups: defaultdict[tuple[str, ModuleType], list[Path]] = defaultdict(list)
     for file in sorted(filter(Path.is_file, listed)):
         for log in find(file):
-            name = file.relative_to(path).with_name(nemo_skills.SEED.sub("-rs", file.stem))
+            name = file.relative_to(path).with_name(nemo_skills.SEED.sub("-rs", log.label))
             groups[name.as_posix(), log.tool].append(file)
     return [Log(label, tool, files) for (label, tool), files in groups.items()]
 
@@ -64,7 +65,7 @@ def read(logs: list[Log], names: Names) -> pd.DataFrame:
 
 def _samples(log: Log, judge: str | None) -> pd.DataFrame:
     for file in log.files:
-        limits.refuse_above(file.stat().st_size, limits.MOST_BYTES, "bytes")
+        refuse_larger(file, limits.MOST_BYTES)
     try:
         rows: pd.DataFrame = log.tool.samples(log.files, judge)
     except (KeyError, TypeError, AttributeError, IndexError) as error:

@@ -14,6 +14,7 @@ from bridge.loading.json_files import Record
 from bridge.loading.logs.archives import members
 from bridge.loading.logs.judges import choose, with_extracted
 from bridge.loading.notices import counted, notify
+from llm_eval.compressed import format_of, open_bytes
 from llm_eval.tabular import TOO_DEEP, json_values
 
 # As Inspect's own accuracy reads them. "N" is no answer, and "P" partly right.
@@ -22,9 +23,9 @@ _FINISHED = {"stop": True, "tool_calls": True, "max_tokens": False, "model_lengt
 
 
 def recognises(path: Path) -> bool:
-    if path.suffix.lower() != ".json":
-        return path.suffix.lower() == ".eval"
-    with path.open("rb") as file:
+    if format_of(path) != ".json":
+        return format_of(path) == ".eval"
+    with open_bytes(path) as file:
         return re.match(rb'[^{\[]*\{[^{\[]*"eval"\s*:\s*\{', file.read(4096)) is not None
 
 
@@ -55,7 +56,7 @@ def samples(files: list[Path], judge: str | None) -> pd.DataFrame:
 
 
 def _contents(path: Path) -> tuple[Record, Iterator[Record]]:
-    if path.suffix.lower() == ".json":
+    if format_of(path) == ".json":
         log = next(json_values(path))
         return log, iter(log.get("samples") or ())
     # The header is written last. Until then, the journal's first entry stands in for it.

@@ -10,17 +10,20 @@ import pandas as pd
 from bridge.errors import InputError
 from bridge.loading.json_files import records
 from bridge.loading.notices import notify
+from llm_eval.compressed import format_of
+from llm_eval.tabular import standard_name
 
 
 def first_fields(path: Path) -> set[str]:
     """The keys of a JSON Lines file's first record; none for any other file, or for a table under our names."""
-    if path.suffix.lower() not in (".jsonl", ".ndjson"):
+    if format_of(path) not in (".jsonl", ".ndjson"):
         return set()
     try:
         fields = {key for _, record in itertools.islice(records(path), 1) for key in record}
     except ValueError:
         return set()
-    return set() if "problem" in fields and fields & {"correct", "gold", "budget", "run"} else fields
+    ours = set(map(standard_name, fields))
+    return set() if "problem" in ours and ours & {"correct", "gold", "budget", "run"} else fields
 
 
 def is_binary(scores: Sequence[Any]) -> bool:

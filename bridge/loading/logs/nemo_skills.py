@@ -9,6 +9,7 @@ from bridge.errors import InputError
 from bridge.loading.json_files import Record, records
 from bridge.loading.logs.judges import choose, first_fields
 from bridge.loading.notices import notify
+from llm_eval.compressed import format_of, plain_name
 
 SEED = re.compile(r"(?<=^output)-rs(\d+)$")
 _FIELDS = {
@@ -31,10 +32,11 @@ def recognises(path: Path) -> bool:
 
 
 def samples(files: list[Path], judge: str | None) -> pd.DataFrame:
-    seeds = {int(seed[1]) if (seed := SEED.search(file.stem)) else 0: file for file in files}
+    seeds = {int(seed[1]) if (seed := SEED.search(plain_name(file).stem)) else 0: file for file in files}
     parts = {seed: [_row(record) for _, record in records(seeds[seed])] for seed in sorted(seeds)}
     _refuse_misaligned({seeds[seed].name: rows for seed, rows in parts.items()})
-    if len(files) == 1 and SEED.search(files[0].stem) and len(list(files[0].parent.glob("output-rs*.jsonl"))) > 1:
+    beside = [file for file in files[0].parent.glob("output-rs*") if format_of(file) == ".jsonl"]
+    if len(files) == 1 and files[0] in beside and len(beside) > 1:
         notify(f"{files[0].name} holds one sample of each problem. Give its folder to read the other seeds too.")
 
     rows = [{"problem": line, "sample": seed, **row} for seed in parts for line, row in enumerate(parts[seed])]
