@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from llm_eval.grading.extraction import extract
+from llm_eval.grading.readings import as_answer
 from llm_eval.grading.spelling import canonical
 from llm_eval.grading.verdicts import Grade, Outcome, is_usable, judge, judge_together
 
@@ -19,8 +20,8 @@ def grade(text: str, gold: str, *, truncated: bool = False) -> Grade:
     text : str
         The reply, without the prompt.
     gold : str
-        The right answer. It plays no part in finding the reply's answer, so votes cannot lean towards it.
-        ``3.25 within 0.5`` accepts any number that close.
+        The right answer. It plays no part in finding the reply's answer, so votes cannot lean towards it. It only says
+        which half of an answer such as ``(B) 12`` is wanted. ``3.25 within 0.5`` accepts any number that close.
     truncated : bool
         The reply was cut off. Only an explicit, complete answer counts then, never the last number.
 
@@ -67,7 +68,7 @@ def grade_all(
     if not len(replies) == len(wanted) == len(cuts):
         raise ValueError("Each reply needs one gold answer, and one value of `truncated` if that is given.")
     # A chain that has ended is the same reply at every later budget.
-    find = lru_cache(maxsize=1 << 14)(lambda text, cut: canonical(text) if extracted else extract(text, truncated=cut))
+    find = lru_cache(maxsize=1 << 14)(lambda text, cut: as_answer(text) if extracted else extract(text, truncated=cut))
     answers = list(map(find, replies, cuts))
     by_gold: defaultdict[str, set[str | None]] = defaultdict(set)
     for answer, gold in zip(answers, wanted, strict=True):

@@ -24,6 +24,9 @@ _RAISED = re.compile("[⁰¹²³⁴-⁹⁻]+")
 _LOWERED = re.compile("[₀-₉]+")
 _VULGAR = re.compile("(?=[¼-¾⅐-⅞])")
 
+_OPERATORS = {"plus": "+", "minus": "-", "times": "*", "multiplied by": "*", "over": "/", "divided by": "/"}
+_COMMANDS = {"cdot": "*", "times": "*", "div": "/", "neq": r"\ne ", "vert": "|", "lvert": "|", "rvert": "|"}
+_COMMANDS |= {"le": "<=", "leq": "<=", "leqslant": "<=", "ge": ">=", "geq": ">=", "geqslant": ">="}
 _WRAPPER = r"text(?:bf|it|rm|tt|sf|normal)?|mbox|math(?:rm|bf|it|sf)|boxed|fbox|operatorname|boldsymbol|underline|emph"
 _DEGREES = r"\^ ?(?:\{ ?\\circ ?\}|\\circ)|\\degree|\^\\text\{o\}"
 # Words after a number that are part of its value, and so no unit.
@@ -77,22 +80,14 @@ _RULES: list[tuple[str, _Replacement]] = [
     (r"\\(?:[dtcs]|nice)(frac|binom)", r"\\\1"),
     (r"\{:\}", ":"),
     (r"^([^{}]+)\\over(?![a-z])([^{}]+)$", r"(\1)/(\2)"),
-    (r"(?<=\d) (?:over|divided by) (?=\d)", "/"),
-    (r"(?<=\d) plus (?=\d)", "+"),
-    (r"(?<=\d) (?:times|multiplied by) (?=\d)", "*"),
-    (r"(?<=\d) minus (?=\d)", "-"),
+    (rf"(?<=\d) ({'|'.join(_OPERATORS)}) (?=\d)", lambda word: _OPERATORS[word[1]]),
     (r"(?:the )?square root of ", r"\\sqrt "),
-    (r"^(\d+) squared$", r"\1^2"),
-    (r"^(\d+) cubed$", r"\1^3"),
+    (r"^(\d+) (?:squared|(cubed))$", lambda power: f"{power[1]}^{3 if power[2] else 2}"),
     (r"^(\d+)-(\d/\d\d?)(?= (?:in|ft|feet|cup))", r"\1 \2"),
     (r"\{([^{}]+)\\over(?![a-z])([^{}]+)\}", r"\\frac{\1}{\2}"),
-    (r"\\(?:cdot|times)(?![a-zA-Z])|(?<=\d) x (?=\d)|(?<=\d)x(?=10\^)", "*"),
-    (r"\\div(?![a-zA-Z])", "/"),
-    (r"\\(?:leq?|leqslant)(?![a-zA-Z])", "<="),
-    (r"\\(?:geq?|geqslant)(?![a-zA-Z])", ">="),
-    (r"\\neq(?![a-zA-Z])", r"\\ne "),
+    (r"(?<=\d) x (?=\d)|(?<=\d)x(?=10\^)", "*"),
+    (rf"\\({'|'.join(_COMMANDS)})(?![a-zA-Z])", lambda command: _COMMANDS[command[1]]),
     (r"</?(?:b|strong|em)>", ""),
-    (r"\\[lr]?vert(?![a-zA-Z])", "|"),
     (r"\\langle(.*)\\rangle|^<([^<>]*,[^<>]*)>$", r"(\1\2)"),
     (r"\\varnothing|^\\\{ ?\\\}$", r"\\emptyset"),
     (r"\\mathbb ?\{?R\}?|(?i:^all real numbers$)", r"(-\\infty,\\infty)"),
@@ -150,8 +145,8 @@ _RULES: list[tuple[str, _Replacement]] = [
     # A choice without its text, lists, matrices, mixed numbers and "x \in".
     (r"^(?i:option|choice|letter) +(?=\(?[A-Ja-j]\b)", ""),
     (
-        r"^(?:\(? ?([A-Ja-j]) ?\)|([A-J])(?:[.:]|(?: -)?(?= \(?[a-zA-Z]{3})(?= [-(]| [A-Z])))"
-        r"(?: +(?![-+*/=^] |and |or |\([a-z]\))(?!.*(?:\([A-J]\)| [A-J]\))).*|$)",
+        r"^(?:\(? ?([A-Ja-j]) ?\)|([A-J])(?: ?[.:]|(?= \(\d+\)$)|(?: -)?(?= \(?[a-zA-Z]{3})(?= [-(]| [A-Z])))"
+        r"(?:(?: +|(?<=[A-J]\))(?=\d))(?![-+*/=^] |and |or |\([a-z]\))(?!.*(?:\([A-J]\)| [A-J]\))).*|$)",
         r"\1\2",
     ),
     (r"(?<=\d) and (?=\d+/\d+$)", " "),

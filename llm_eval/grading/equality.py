@@ -1,11 +1,17 @@
 """Whether two canonical forms are one value, by the cheapest test that settles it."""
 
+import re
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import lru_cache
+from typing import TYPE_CHECKING
 
 from llm_eval.grading.algebra import evaluate, is_unique
 from llm_eval.grading.expressions import parse
 from llm_eval.grading.spelling import LITERAL, MAX_LENGTH, MAX_NESTING, coordinates, split
+
+if TYPE_CHECKING:
+    from llm_eval.grading.symbolic import Comparison
 
 
 @dataclass(frozen=True)
@@ -16,16 +22,30 @@ class Outline:
     expressions: tuple[str, ...] = ()
 
 
-def equal(first: str, second: str) -> bool | None:
-    """Whether two canonical forms are equal, or None if Math-Verify ran out of time or memory."""
-    if first == second or not (has_other_spellings(first) or has_other_spellings(second)):
-        return first == second
-    if outline(first).key != outline(second).key:
-        return False
+def compare(first: str, second: str) -> "Comparison":
+    """Whether one canonical form is right if the other is wanted, or else why Math-Verify did not say."""
+    if first == second:
+        return "right"
+    if not (has_other_spellings(first) or has_other_spellings(second)) or outline(first).key != outline(second).key:
+        return "wrong"
     from llm_eval.grading.symbolic import verify
 
     pairs = zip(outline(first).expressions, outline(second).expressions, strict=True)
     return verify(tuple(sorted({(min(pair), max(pair)) for pair in pairs if pair[0] != pair[1]})))
+
+
+def real_number(form: str | None) -> Fraction | None:
+    """The value of a form that is a real number."""
+    if form is None or _is_text(form, 0):
+        return None
+    if re.fullmatch(r"-?\d+(?:/[1-9]\d*)?", form):
+        return Fraction(form)
+    from llm_eval.grading.estimates import real_value
+
+    try:
+        return real_value(parse(form))
+    except ValueError:
+        return None
 
 
 @lru_cache(maxsize=1 << 14)

@@ -1,18 +1,21 @@
 """Find the final answer in a reply. The work is linear in the reply's length."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from llm_eval.grading.mentions import from_the_end
 from llm_eval.grading.phrases import Found, announced, opening_value
 from llm_eval.grading.prose import is_refusal, last_value, stated_value
+from llm_eval.grading.readings import as_answer, is_hedge, opening_run
 from llm_eval.grading.replies import possible_turns, spoken
 from llm_eval.grading.spelling import MAX_LENGTH, canonical
 
 _BOX = re.compile(r"\\(?:boxed|fbox|framebox)(?: ?\{| (-?[\d.]{1,400}+)(?=[\s$\\]))")
-_BETWEEN_BOXES = re.compile(
-    r"(?:[ $]|\\[(),; ]|\\q?quad|\\text\{|\})*+(?:,|and|or)(?:[ $,}]|\\[(),; ]|\\q?quad|and|or|\w(?:_\d)? ?=)*+"
+_BETWEEN_MARKS = re.compile(
+    r"(?:[ $]|\\[(),; ]|\\q?quad|\\text\{|\})*+(?:,|and|or)"
+    r"(?:[ $,}]|\\[(),; ]|\\q?quad|and|or|maybe|possibly|\w(?:_\d)? ?=)*+"
 )
+_OR = re.compile(r"\bor\b")
 _TAGGED = re.compile(
     r"##(?<!###)(?!#)([^#\n]{1,400}+)##|<answer>((?:[^<]|<(?!/?answer>)){1,400}+)</answer>"
     r"|<\|begin_of_box\|>([^|]{1,400}+)(?<=<)\|"
@@ -82,12 +85,9 @@ def _is_answer(answer: str | None) -> bool:
 def _marks(text: str, *, truncated: bool) -> Iterator[Found]:
     """Candidates, the most deliberate kind first, and the latest first within a kind."""
     if "\\" in text:
-        yield from _boxed(text)
+        yield from _listed(((as_answer(content), start, end) for content, start, end in _boxes(text)), text)
     if "##" in text or "<answer>" in text or "<|" in text:
-        for tag in from_the_end(_TAGGED, text):
-            if not _is_heading(text, tag):
-                content = (tag[1] or tag[2] or tag[3][:-1]).strip()
-                yield _marked_answer(content, truncated=False) or stated_value(content), *tag.span()
+        yield from _listed(_tagged(text), text)
         for line in from_the_end(_GSM8K_LINE, text):
             heading = re.search("[a-zA-Z]", line[1]) and text[line.end() : line.end() + 20].strip()
             if not heading and (line[2] or not truncated):
@@ -95,18 +95,33 @@ def _marks(text: str, *, truncated: bool) -> Iterator[Found]:
     yield from announced(text, truncated=truncated)
 
 
-def _boxed(text: str) -> Iterator[Found]:
-    r"""Boxes. Those joined as in "\boxed{2} or \boxed{3}" are one answer, a list, so hedging earns nothing."""
-    boxes = list(_boxes(text))
-    while boxes:
-        content, start, end = boxes.pop(0)
+def _tagged(text: str) -> Iterator[Found]:
+    for tag in from_the_end(_TAGGED, text):
+        if not _is_heading(text, tag):
+            content = (tag[1] or tag[2] or tag[3][:-1]).strip()
+            yield _marked_answer(content, truncated=False) or stated_value(content), *tag.span()
+
+
+def _listed(found: Iterable[Found], text: str) -> Iterator[Found]:
+    r"""Marks that are joined, as in "\boxed{2} or \boxed{3}", are one answer, a list, so hedging earns nothing."""
+    marks = list(found)
+    while marks:
+        answer, start, end = marks.pop(0)
         if _DENIAL.search(text, max(start - 20, 0), start):
             continue
-        answers = {canonical(content)}
-        while boxes and boxes[0][2] < start and _BETWEEN_BOXES.fullmatch(text, boxes[0][2], start):
-            content, start, _ = boxes.pop(0)
-            answers.add(canonical(content))
-        yield canonical(", ".join(sorted(filter(None, answers)))), start, end
+        answers = {answer}
+        while marks and marks[0][2] < start and _BETWEEN_MARKS.fullmatch(text, marks[0][2], start):
+            other, start, _ = marks.pop(0)
+            answers.add(other)
+        if len(answers) > 1:
+            answer = canonical(", ".join(sorted(filter(None, {canonical(each or "") for each in answers}))))
+        elif _OR.search(text, max(start - 20, 0), end + 20):  # "\boxed{2} cats (or \boxed{3})", "\boxed{2} or 3"
+            runs = (
+                opening_run(text[first : end + 40])
+                for first in (start, *(mark[1] for mark in marks[:1] if start - mark[2] < 30))
+            )
+            answer = next(filter(is_hedge, runs), answer)
+        yield answer, start, end
 
 
 def _is_heading(text: str, tag: re.Match[str]) -> bool:

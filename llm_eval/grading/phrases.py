@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from llm_eval.grading.mentions import FORMULA, from_the_end, inside
 from llm_eval.grading.prose import last_value, stated_value
+from llm_eval.grading.readings import as_answer, opening_run
 from llm_eval.grading.spelling import MAX_LENGTH, canonical, is_mathematics
 
 # An answer, and where its mark starts and ends.
@@ -36,7 +37,7 @@ _CLAUSE_END = re.compile(
     | ,?[ ](?:which|because|since|as|so|but|when|where|if|not|i\.e|rather|instead)\b
     | (?<=[\w"}])(?:"[ ]?[,}]|,[ ]")                                                     # the end of a JSON value
     | ,[ ](?!inf|sqrt|pi\b|and[ ]\S+(?:$|\n)|and[ ]\S+\.|or[ ])[a-zA-Z]{2}               # but not the end of a list
-    | [ ]\((?!sqrt|inf)[a-z]{3} | (?<=[\d%a-z])[ ]\((?![A-J]\))[^(),]*\)(?=\.|\n|$)      # a remark in brackets""",
+    | [ ]\((?!sqrt|inf)[a-z]{3} | (?<=[\d%a-z])[ ]\((?![A-J]\)|or[ ])[^(),]*\)(?=\.|\n|$)  # a remark in brackets""",
     re.VERBOSE,
 )
 _COMMENT = re.compile(
@@ -49,6 +50,7 @@ _WORKED = re.compile(
 )
 _LAST_IN_JSON = re.compile(r"(-?[\d.]++) ?\}")
 _ARTICLE = re.compile(r"(?:the|an?) (?!total|dozen|hundred|thousand|half|third|quarter|square root)")
+_SENTENCE_GOES_ON = re.compile(r"(?!Yes|No)[A-Z][a-zA-Z ]++, (?!which|because|since|as |after|with)[a-zA-Z].*\d")
 _NAMING = re.compile(r"\w+(?: pair| point)?(?:\.?$| [$\\(\[])|[-$\d]")
 
 
@@ -67,9 +69,11 @@ def announced(text: str, *, truncated: bool) -> Iterator[Found]:
 def opening_value(rest: str, *, bare: bool = False, truncated: bool = False) -> str | None:
     """The answer that follows "The answer is", or a `bare` "Answer:"."""
     rest = _FILLER.sub("", rest, count=1)
+    if (run := opening_run(rest.partition("\n")[0])) and not (truncated or _WORKED.match(rest)):
+        return run
     formula = FORMULA.match(rest)
     if formula and not _ANOTHER_FORMULA.match(rest, formula.end()):
-        return canonical(inside(formula))
+        return as_answer(inside(formula))
     end = _CLAUSE_END.search(rest)
     if truncated and not end:
         return None  # "12." may be the start of 12.5
@@ -89,6 +93,8 @@ def opening_value(rest: str, *, bare: bool = False, truncated: bool = False) -> 
 def _is_working(clause: str, rest: str) -> bool:
     """Whether "Answer:" opens a calculation, or a sentence that `last_value` reads better."""
     if "=" in clause and not re.match(r"\W*[a-z] ?=", clause):
+        return True
+    if _SENTENCE_GOES_ON.match(rest):
         return True
     if re.match(r"\W*[A-J][).:] ", clause) or (
         re.match(r"\W*\d", clause) and not re.search(r"\d", rest[len(clause) :])

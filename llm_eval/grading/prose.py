@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from llm_eval.grading.mentions import FORMULA, NUMBER, NUMBER_IN_WORDS, from_the_end, inside, value_around
 from llm_eval.grading.numerals import COUNT
+from llm_eval.grading.readings import as_answer, joined, readings
 from llm_eval.grading.spelling import MAX_LENGTH, canonical, is_mathematics
 
 _BOLD = re.compile(r"\*\*(?! )([^*\n]{1,80}+)(?<!:)\*\*(?!:|.*=)")  # but no label, and no step of the working
@@ -17,8 +18,10 @@ _CHOICE = re.compile(
 )
 _PAIR = re.compile(r"[\d./]+ (?:by|to|remainder) [\d./]+")
 _ANSWER_FIRST = re.compile(r"\s*+(?![#* ]*[a-zA-Z]{2})([^\n]{1,40}+)\n++[ *#]*+(?:Explanation|Reason|Because)")
-_ALTERNATIVES = re.compile(
-    r"(?:either )?(\S+?)(%| [a-z]+)?,? or (?:maybe |perhaps |possibly )?(\S+?)(%| [a-z]+)?\.?",
+_ALTERNATIVES = re.compile(r"(?:either )?(\S+?),? or (?:maybe |perhaps |possibly )?(\S+?)\.?")
+_RANGE = re.compile(
+    r"\b(?:between \$?([\d.]++)(?:%| [a-z]+)? and |(?:is|are|be|about|around|takes?|needs?|has) \$?([\d.]++)"
+    r"(?: to |[-\N{EN DASH}]))\$?([\d.]*\d)(?: (?!is\b|are\b)[a-z]++)*+[%.*]*$"
 )
 _TWO_UNITS = re.compile(
     r"(\d+) (hours?|minutes?|feet|foot|pounds?|years?),? (?:and )?(\d+) (minutes?|seconds?|inch(?:es)?|ounces?|months?)"
@@ -28,13 +31,20 @@ _DOLLARS_AND_CENTS = re.compile(r"(\d++) dollars? and (\d\d?) cents?")
 _DATE = re.compile(r"(?:january|february|march|april|may|june|july|august|september|october|november|december) \d")
 _BOUND = re.compile(r"\b(?:than|between|not) \W{0,3}$")
 _REFUSAL = re.compile(
-    r"(?:I (?:cannot|can't|am unable to|do not|don't)|(?:cannot|can't) be|(?:impossible|not possible) to)"
-    r" (?:determine|solve|answer|work|know|calculate|compute|help)|not enough information"
+    r"(?:I (?:cannot|can't|(?:am|was) (?:unable|not able) to|could(?: not|n't)|do not|don't)|(?:cannot|can't) be"
+    r"|(?:impossible|not possible) to) (?:determine|solve|answer|work|know|calculate|compute|help)"
+    r"|(?:(?:not|n't) (?:have )?enough|insufficient|need (?:more|additional)) (?:information|details)|no valid answer"
+    r"|(?:(?:Could|Can) you (?:please )?|Please )(?:provide|clarify)"
 )
 _CHECK = re.compile(
     r"\n[ *#(]*+(?:Check|Double-check|Verif(?:y|ication)|To (?:check|verify)|Note)\b"
     r"(?!(?s:.*?)\b(?:So|so|Therefore|Thus)\b)"
     r"|(?:(?:Let me|Let's|To) (?:double-)?(?:check|verify)|Checking)[:.][^=]{1,80}+=[ $]*+-?[\d.,/]++\D*+$"
+)
+# "The maximum is 25 when x = 5" offers 25.
+_EXTREME = re.compile(
+    r"(?:imum|largest|smallest|greatest|least) [^.]*?\bis ([^=]*?\d[}$\\)*]*+),? (?:[a-z]++ ){0,3}?(?:at|when) [^.=]*+="
+    r"(?![^.]*\. )"
 )
 # Numbers that are not offered as the answer.
 _ASIDE = re.compile(
@@ -42,7 +52,7 @@ _ASIDE = re.compile(
     # The prompt's budget, headings, and a closing offer of more.
       [tT]oken[ ](?:limits?|budget)(?:[ ]of|[ ]is|:)?[ ]\d++
     | (?:about|around|[uU]sed|[bB]udget(?:[ ]of|[ ]is|:)?)[ ]\d++[ ]tokens
-    | \n\d\d?\.[ ]*+$ | [sS]tep[ ]\d++ | [cC]onfidence(?:[ ]score)?:[ *]*+[\d./]++
+    | (?<![^\n])\d\d?\.(?:[ ](?=[A-Z*])|(?<=\n\d\.)[ ]*+$) | [sS]tep[ ]\d++ | [cC]onfidence(?:[ ]score)?:[ *]*+[\d./]++
     | \n(?:Would|Do|Want|Shall)[ ][^\n]{{1,200}}+(?<=\?)$ | (?:Let[ ]me[ ]know|Feel[ ]free)[^\n]{{1,200}}+$
     # Denials and bounds.
     | (?: \bnot | \bNOT | n['\u2019]t | cannot | never | neither | \bnor | ≠ | \\neq? | rather[ ]than | instead[ ]of )
@@ -53,14 +63,19 @@ _ASIDE = re.compile(
     | (?<!\S)\S{{1,40}}+[ ]is(?:[ ]not|n't)[ ]the[ ]answer
     # Remarks, and working in brackets.
     | \((?:rounded|to[ ]\d|correct[ ]to|since|because|after|which|i\.e\.|that[ ]is|note)[^()]*+\)
+    | ,[ ]which[ ]is[ ]\S++[ ](?:[a-z]++[ ])?(?:more|less|fewer|higher|lower)[ ]than[^.=\n]*+
+    | (?<=[ap]\.m\.),[ ]\S++[ ][a-z]++[ ](?:after|before|later)
     | to[ ]\d[ ](?:decimal|significant)
     | (?<=[\w.])[ ]\((?=[^()]*?\d[ ]?[-+*x\u00d7][ ]?\$?\d)[^()=]*+\)(?=\.?$)""",
     re.VERBOSE,
 )
 # What stands between an answer and a later number that only gives its setting.
 _SETTING = re.compile(
-    r"[%$]?(?:\\\))?(?:,(?= which took)|(?! and | so )[ /][a-zA-Z'/]*+)*? (?:after|in|over|during|within|from|for|among"
-    r"|with|out of|took|(?:the|those|these|all|every|each|his|her|their)(?: first| last| next| same| entire)?) "
+    r"[%$]?(?: ?\\\))?(?:,(?= which took| down| up| compared)|(?! and | so )[ /][a-zA-Z'/]*+)*? "
+    r"(?:(?:after|in|over|during|within|from|for|among|with|out of|took|compared to|when divided by"
+    r"|(?:of|for|in|over|from) the [a-z]++"
+    r"|(?:the|those|these|all|every|each|his|her|their)(?: first| last| next| same| entire)?) "
+    r"|\([a-z ≈]*+)(?:\\?\$|\\\()?"
 )
 _SAME_CLAUSE = re.compile(r"(?:(?![.,;:] |\n| (?:so|then|but|leav\w+|giv\w+|which) ).)*")
 
@@ -71,14 +86,14 @@ def stated_value(clause: str) -> str | None:
     if quantity := _TWO_UNITS.search(clause):
         return canonical(" ".join(quantity.groups()))  # 2 hours and 30 minutes is neither 2 nor 30
     if alternatives := _ALTERNATIVES.fullmatch(clause.strip("* ")):
-        return _either(*alternatives.groups())
-    answer = canonical(clause)
-    if answer is None or is_mathematics(answer) or _DATE.match(answer) or _PAIR.fullmatch(answer):
+        return canonical(", ".join(sorted({canonical(each) or "" for each in alternatives.groups()})))
+    answer = as_answer(clause)
+    if answer is None or _is_value(answer) or _DATE.match(answer) or _PAIR.fullmatch(answer):
         return answer
     if items := _TUPLE.search(clause):
         return canonical(items[0])
-    if number := NUMBER.search(clause, clause.rfind("=") + 1) or NUMBER_IN_WORDS.search(clause):
-        return None if _BOUND.search(clause, 0, number.start()) else value_around(number)
+    if numbers := list(NUMBER.finditer(clause, clause.rfind("=") + 1)) or list(NUMBER_IN_WORDS.finditer(clause)):
+        return None if _BOUND.search(clause, 0, numbers[0].start()) else _in_company(numbers[0], numbers)
     if formula := FORMULA.search(clause):
         return canonical(inside(formula))
     return answer if answer.count(" ") < 4 else None
@@ -96,53 +111,54 @@ def last_value(text: str) -> str | None:
         return None
     if (check := _CHECK.search(text)) and NUMBER.search(text, 0, check.start()):
         text = text[: check.start()]
+    if extreme := _EXTREME.search(text, len(text) - len(_last_line(text))):
+        text = text[: extreme.end(1)]
     text = _in_dollars(_ASIDE.sub(" ", text)).rstrip()
     if value := _set_apart(_last_line(text)):
         return value
-    if numbers := list(from_the_end(NUMBER, text)):
+    if numbers := list(from_the_end(NUMBER, text.replace("**", ""))):
         return _conclusion(numbers)
     words = [found[0] for found in NUMBER_IN_WORDS.finditer(_last_line(text)) if found[0].lower() != "one"]
     return canonical(words[-1]) if words else None
 
 
 def is_refusal(text: str) -> bool:
-    """Whether the last sentence declines to answer."""
-    return bool(_REFUSAL.search(_last_line(text.rstrip()).rpartition(". ")[2]))
+    """Whether the last sentence declines to answer, or the one before a closing question does."""
+    sentences = _last_line(text.rstrip()).split(". ")
+    return any(map(_REFUSAL.search, sentences[-2 if sentences[-1].endswith("?") else -1 :]))
+
+
+def _is_value(answer: str) -> bool:
+    return is_mathematics(answer) or bool(readings(answer))
 
 
 def _last_line(text: str) -> str:
     return text[-MAX_LENGTH:].rpartition("\n")[2]
 
 
-def _either(first: str, unit: str | None, second: str, other_unit: str | None) -> str | None:
-    """A hedge, "5 or 6", is a list. "1/2 or 0.5" and "2 hours or 120 minutes" say one thing twice."""
-    converted = unit != other_unit and ("%" in (unit, other_unit) or None not in (unit, other_unit))
-    return canonical(
-        first if converted or canonical(first) == canonical(second) else f"{canonical(first)}, {canonical(second)}"
-    )
-
-
 def _whole_reply(text: str) -> str | None:
     """A reply of one word, or of a short formula alone, is its own answer."""
     if len(text) > 40 or not re.search(r"\w", text) or re.search(r"\n|boxed|_", text) or _ASIDE.search(text):
         return None
-    answer = canonical(text)
+    answer = as_answer(text)
     is_word = not re.search(r"[\s\d]", text)
     is_sentence = re.search("(?:^|, (?!and |or ))[a-zA-Z]{2,} ", text)
-    is_formula = answer and is_mathematics(answer) and "=" not in answer and not is_sentence
+    is_formula = answer and _is_value(answer) and "=" not in answer and not is_sentence
     return answer if is_word or is_formula else None
 
 
 def _set_apart(line: str) -> str | None:
     """A value that stands out by its type or its shape: in bold, a tuple, solutions, a choice, or in two units."""
-    for bold in from_the_end(_BOLD, line):
-        if (value := stated_value(bold[1])) and is_mathematics(value):
-            return value
+    in_bold = [value for bold in from_the_end(_BOLD, line) if (value := stated_value(bold[1])) and _is_value(value)]
+    if len(in_bold) == 1 or (in_bold and not NUMBER.fullmatch(in_bold[0])):
+        return in_bold[0]
     plain = re.sub(r"\$|\\[()]", "", line).rstrip(".")
     if listed := _LISTED.search(plain):
         return canonical(listed[1])
     if items := _SOLUTIONS.search(plain) or (None if FORMULA.search(line) else _TUPLE.search(line)):
         return canonical(items[0])
+    if span := _RANGE.search(line):
+        return canonical(f"{span[1] or span[2]} to {span[3]}")
     if choice := _CHOICE.search(line):
         return canonical(choice[1])
     return stated_value(quantity[0]) if (quantity := _TWO_UNITS.search(line)) else None
@@ -156,11 +172,16 @@ def _conclusion(numbers: list[re.Match[str]]) -> str | None:
     for number in numbers:
         if number[0].removesuffix(" dozen") == computed and _SAME_CLAUSE.fullmatch(text, number.start(), last.start()):
             # One who works out "84 / 12 = 7 dozen" was asked for dozens.
-            return canonical(computed) if number[0].endswith(" dozen") else value_around(number)
-    for number, earlier in pairwise(numbers):
-        if not _SETTING.fullmatch(text, earlier.end(), number.start()):
-            return value_around(number)
-    return value_around(numbers[-1])
+            return canonical(computed) if number[0].endswith(" dozen") else _in_company(number, numbers)
+    offered = (
+        number for number, earlier in pairwise(numbers) if not _SETTING.fullmatch(text, earlier.end(), number.start())
+    )
+    return _in_company(next(offered, numbers[-1]), numbers)
+
+
+def _in_company(number: re.Match[str], numbers: list[re.Match[str]]) -> str | None:
+    """The value of a number, or what it makes with a neighbour: "3 out of 8", "12 or 15"."""
+    return joined(number, sorted(numbers, key=re.Match.start)) or value_around(number)
 
 
 def _in_dollars(text: str) -> str:

@@ -7,11 +7,17 @@ started as a program, not by multiprocessing, which would import the user's scri
 import atexit
 import json
 import os
+import signal
 import subprocess
 import sys
 import threading
 from contextlib import suppress
 from functools import lru_cache
+from typing import Literal
+
+Comparison = Literal["right", "wrong", "timed out", "failed"]
+
+_REPLIES: dict[bytes, Comparison] = {b"right": "right", b"wrong": "wrong", b"failed": "failed"}
 
 
 class _Worker:
@@ -24,22 +30,24 @@ class _Worker:
         self.lock = threading.Lock()
         self.process: subprocess.Popen[bytes] | None = None
 
-    def ask(self, question: str) -> bytes:
-        """The reply, or nothing if the process reached a limit."""
+    def ask(self, question: str) -> Comparison | None:
+        """The outcome, or None if the process died before any limit of time."""
         with self.lock:
             reply = b""
             try:
-                process = self.process if self.process and self.process.poll() is None else self.start()
+                process = self.process or self.start()
                 assert process.stdin and process.stdout
-                process.stdin.write(f"{question}\n".encode())
-                reply = process.stdout.readline()
+                with suppress(BrokenPipeError):
+                    process.stdin.write(f"{question}\n".encode())
+                reply = process.stdout.readline().strip()
             finally:
-                if not reply:  # also after Ctrl-C, or the next question would get this one's reply
+                if reply not in _REPLIES:  # also after Ctrl-C, or the next question would get this one's reply
                     self.stop()
-            return reply
+            if reply.startswith(b"Timeout") or (sys.platform != "win32" and process.returncode == -signal.SIGPROF):
+                return "timed out"
+            return _REPLIES.get(reply)
 
     def start(self) -> subprocess.Popen[bytes]:
-        self.stop()
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "llm_eval.grading.worker"],
             stdin=subprocess.PIPE,
@@ -70,7 +78,8 @@ if sys.platform != "win32":
 
 
 @lru_cache(maxsize=1 << 14)
-def verify(pairs: tuple[tuple[str, str], ...]) -> bool | None:
-    """Whether the two expressions of each pair are equal, or None if time or memory ran out."""
-    reply = _WORKER.ask(json.dumps(pairs))
-    return json.loads(reply) if reply else None
+def verify(pairs: tuple[tuple[str, str], ...]) -> Comparison:
+    """Whether the two expressions of each pair are equal."""
+    question = json.dumps(pairs)
+    # A process that was killed from outside says nothing about the question, so a new one is asked.
+    return _WORKER.ask(question) or _WORKER.ask(question) or "failed"

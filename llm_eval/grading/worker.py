@@ -1,4 +1,4 @@
-"""The process that runs Math-Verify: it reads pairs of expressions, a line at a time, and says whether they are equal.
+"""The process that runs Math-Verify: it reads pairs of expressions, a line at a time, and prints the outcome.
 
 Math-Verify's own parsers hand text to SymPy's `parse_expr`, which calls `eval`. They are not used: SymPy's objects
 are built from our trees, which hold only numbers, symbols and a fixed list of functions.
@@ -42,7 +42,7 @@ def _equal(first: str, second: str) -> bool:
 def _limit_time(*, on: bool) -> None:
     """Both timers end the process, which works even in the middle of one long multiplication."""
     if on:
-        faulthandler.dump_traceback_later(WALL_SECONDS, exit=True)
+        faulthandler.dump_traceback_later(WALL_SECONDS, exit=True, file=sys.stdout)  # its first word is "Timeout"
     else:
         faulthandler.cancel_dump_traceback_later()
     if sys.platform != "win32":
@@ -61,9 +61,12 @@ def main() -> None:
     print("ready", flush=True)
     for line in sys.stdin:
         _limit_time(on=True)
-        same = all(_equal(*pair) for pair in json.loads(line))
+        try:
+            outcome = "right" if all(_equal(*pair) for pair in json.loads(line)) else "wrong"
+        except Exception:  # SymPy raises errors of every type
+            outcome = "failed"
         _limit_time(on=False)
-        print(json.dumps(same), flush=True)
+        print(outcome, flush=True)
 
 
 if __name__ == "__main__":

@@ -19,11 +19,14 @@ CLASSES = [
     ["2500000", "2.5 million", r"2.5\text{ million}", r"2.5 \times 10^6", "$2.5 million dollars"],
     ["48", "48 m^2", r"48\,\text{cm}^2", "48%", r"48^{\circ}", "48°", "**48**", "48kg", "48th", r"48^{\text{th}}"],
     ["-40", "-$40", "$-40", "\N{MINUS SIGN}40", "- 40", "(-40)", "-40 degrees Celsius"],
-    ["3/8", ".375", r"\frac38", r"\dfrac{6}{16}", r"\tfrac 3{8}", "3 ÷ 8", r"3 \cdot 2^{-3}"],
+    ["3/8", ".375", r"\frac38", r"\dfrac{6}{16}", r"\tfrac 3{8}", "3 ÷ 8", r"3 \div 8", "3 over 8", r"3 \cdot 2^{-3}"],
     ["13/4", "3 1/4", r"3\frac14", "3¼", "3.25"],
     ["-13/4", "-3 1/4", r"-3\frac{1}{4}"],
     ["1/3", "⅓"],
-    ["10000", "10⁴", "10^4"],
+    ["10000", "10⁴", "10^4", "100 squared"],
+    ["1000", "10 cubed"],
+    ["2000000", "$2M"],
+    ["|x|", r"\lvert x \rvert"],
     ["0.01", "10⁻²"],
     ["0.333333333333"],
     [r"2\sqrt3", r"\sqrt{12}", r"\frac{6}{\sqrt{3}}", "2*sqrt(3)", "2√3", r"\sqrt2\sqrt6", "12^{1/2}"],
@@ -100,13 +103,14 @@ REPLIES = [
     ("It falls to -3.", "-3"),
     ("It takes days 2-3.", "3"),
     ("The area is 14 m^2.", "14"),
-    ("The answer is (B) 14.", "b"),
+    ("The answer is (B) 14.", "14"),
     ("The answer is Tuesday, after 3 days.", "tuesday"),
     ("B", "b"),
     ("...", None),
     (r"\boxed{\{1, 2\}}", "1, 2"),
     (r"\boxed{14} and the answer is 2 more than before", "14"),
     ("7 + 7 = 14.\n\nQ: What is 1 + 1?\nA: The answer is 2.", "14"),
+    ("Let me add 7 and 7.\nProblem: add 7 and 7.\nThat makes 14.", "14"),
     ("Step 1: read it.\n**Problem:** add 7 and 7.\nThe answer is 14.", "14"),
     (r"Maybe \boxed{12}.</think>I am not sure.", None),
     (r"<think>The answer is 12. ", None),
@@ -204,6 +208,7 @@ def test_degenerate_replies_finish_without_heavy_imports():
 import sys
 from llm_eval.grading import canonical, grade
 loops = ["9", "1,", "1 ", " ", "\n", "#", "## ", "$", "{", "\\(", "\\boxed{", "answer is ", "\nQ:", "<think>", "a"]
+loops += ["1 or ", "3 out of ", "2 hours (", "(B) ", "least is 1 at ", "is 1-"]
 for loop in loops:
     for start in ("", "The answer is ", "\\boxed{"):
         assert not grade(start + loop * (300_000 // len(loop)), "4").correct

@@ -84,6 +84,58 @@ def test_a_comparison_without_end_times_out_in_a_thread_and_the_next_one_works()
     assert resource.prlimit(symbolic._WORKER.process.pid, resource.RLIMIT_AS) == (1 << 30, 1 << 30)
 
 
+def test_a_fault_in_math_verify_is_no_time_out(tmp_path):
+    (tmp_path / "faulty").mkdir()
+    (tmp_path / "faulty/math_verify.py").write_text("""
+import os, sys, time
+def verify(first, second, **options):
+    if first.has(101): raise RuntimeError
+    if first.has(102): raise MemoryError
+    if first.has(103): os._exit(1)
+    if first.has(104):
+        sys.modules["__main__"].WALL_SECONDS = 0.01
+        sys.modules["__main__"]._limit_time(on=True)
+        time.sleep(100)
+    return True
+""")
+    script = r"""
+import os, sys
+sys.path.insert(0, os.path.abspath("faulty"))
+for n in range(101, 105):
+    verdict = grade(rf"\boxed{{\ln 4 + {n}}}", rf"2\ln 2 + {n}")
+    print(verdict.outcome, verdict.correct)
+"""
+    assert run_script(tmp_path, script).splitlines() == ["failed False"] * 3 + ["timed out False"]
+
+
+def test_a_process_killed_from_outside_costs_no_verdict():
+    assert grade(r"\boxed{\ln 49}", r"2\ln 7").correct
+    symbolic._WORKER.process.kill()
+    assert grade(r"\boxed{\ln 121}", r"2\ln 11").correct
+
+
+@pytest.mark.parametrize(
+    ("gold", "classes"),
+    [
+        ("12", {"12": ["(B) 12", "12", "12 (B)"], "15": ["(C) 15", "15", "(D) 15"], "b": ["B"]}),
+        ("B", {"b": ["(B) 12", "B", "(B) twelve cats"], "c": ["(C) 15", "C", "(C) 12"], "12": ["12"]}),
+        ("(B) 12", {"b": ["(B) 12", "B", "12"], "c": ["(C) 15", "C"]}),
+        ("3/8", {"3/8": ["3 out of 8", "6 out of 16", "0.375"], "5/8": ["5 out of 8", "5/8"], "3": ["3"]}),
+        ("3", {"3": ["3 out of 8", "3 out of 9", "3"], "6": ["6 out of 16", "6"], "3/8": ["3/8"]}),
+        ("2", {"2": ["2 hours (120 minutes)", "2"], "3": ["180 minutes, or 3 hours", "3"], "120": ["120"]}),
+        ("120", {"120": ["2 hours (120 minutes)", "120"], "180": ["3 hours (180 minutes)", "180"], "2": ["2"]}),
+        ("25", {"25": ["0.25, or 25%", "25%"], "30": ["30% (0.3)", "30"], "12, 25": ["12 or 25", "25 (or 12)"]}),
+        ("7", {r"\ln(4)": [r"(A) \ln 4", r"2\ln 2", r"(C) 2\ln 2"]}),
+    ],
+)
+def test_right_and_wrong_answers_with_two_readings_vote_with_their_equals(gold, classes):
+    expected = {answer: name for name, answers in classes.items() for answer in answers}
+    boxed = [rf"\boxed{{{answer}}}" for answer in expected]
+    for texts, extracted in (boxed, False), (list(expected), True):
+        grades = grade_all(texts, [gold] * len(texts), extracted=extracted)
+        assert [each.answer for each in grades] == list(expected.values())
+
+
 def test_threads_get_their_own_replies():
     # Estimates cannot tell the root of a square from its base, so Math-Verify decides all of these.
     cases = [(rf"\boxed{{{n}\sqrt{{x^2}}}}", f"{n}|x|" if n % 2 else f"{n}x") for n in range(1, 17)]
@@ -116,5 +168,5 @@ def test_text_is_never_run(tmp_path):
     code = f"__import__('pathlib').Path('{tmp_path}/ran').touch()"
     for answer in (code, rf"\sin({code})", rf"\ln 4 + 0*{code}", rf"\operatorname{{{code}}}(2)"):
         assert grade(rf"\boxed{{{answer}}}", r"2\ln 2").outcome == "wrong"
-    assert symbolic.verify(((code, "1"),)) is None  # even the worker itself only parses it, and gives up
+    assert symbolic.verify(((code, "1"),)) == "failed"  # even the worker itself only parses it, and gives up
     assert not list(tmp_path.iterdir())

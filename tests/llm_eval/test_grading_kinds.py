@@ -25,7 +25,8 @@ KINDS = read_cases()
 def test_replies_of_a_kind(kind):
     expected = {}
     for reply, right, *wrong in KINDS[kind]:
-        expected[reply, right] = "no answer" if right == "nothing" else "right"
+        if right != "?":
+            expected[reply, right] = "no answer" if right == "nothing" else "right"
         expected |= {(reply, gold): "wrong" for gold in wrong}
     assert {case: grade(*case).outcome for case in expected} == expected
 
