@@ -16,6 +16,7 @@ from bridge.forecasting.trend import Trend
 from bridge.forecasting.votes import vote_outlook
 from bridge.measuring.cells import Cells
 from bridge.measuring.curves import METRICS
+from bridge.measuring.threads import one_thread
 
 MODELS = {"majority": vote_outlook, "pass": pass_outlook}
 
@@ -26,11 +27,12 @@ def auto(cells: Cells, question: Question) -> Surface:
             f"The default method forecasts {' and '.join(MODELS)}, not {question.metric}: it has no model of scores. "
             "`curves` measures it, and the method algorithm3 extends it."
         )
-    model = _Model(cells, question)
-    # A budget that was not sampled is found from its neighbours, which must be about the same problems.
-    sampled = np.isin(question.budgets, cells.budgets)
-    across = model if sampled.all() or cells.comparable is cells else _Model(cells.comparable, question)
-    bands = [(model if own else across).band(budget) for budget, own in zip(question.budgets, sampled, strict=True)]
+    with one_thread():
+        model = _Model(cells, question)
+        # A budget that was not sampled is found from its neighbours, which must be about the same problems.
+        sampled = np.isin(question.budgets, cells.budgets)
+        across = model if sampled.all() or cells.comparable is cells else _Model(cells.comparable, question)
+        bands = [(model if own else across).band(at) for at, own in zip(question.budgets, sampled, strict=True)]
     value, low, high = np.stack(bands, axis=1)
     return Surface(value[:, :-1], low[:, :-1], high[:, :-1], value[:, -1], overreach(cells, question))
 

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -88,72 +87,56 @@ def backtest(
     arguments.share("level", level)
     designs = DESIGNS if hide is None else {hide: arguments.choice("hide", hide, DESIGNS)}
     pilots = int(arguments.whole_numbers("pilots", pilots, least=1, most=100)[0])
-    runs = for_each_run(validate(samples), lambda rows: _trials(Cells(rows), designs, pilots, metric, level))
-    tested = {run: _gathered(trials) for run, trials in runs.items() if trials}
-    if not tested:
+    runs = for_each_run(validate(samples), lambda rows: _backtest_of(Cells(rows), designs, pilots, metric, level))
+    if (some := next(filter(None, runs.values()), None)) is None:
         raise InputError(_NOTHING_TO_HIDE)
-    if len(tested) == len(runs):
-        return stack_results(tested)
-    some = next(iter(tested.values()))
     left_out = Backtest(some.summary[:0], some.cells[:0], some.seen[:0], ("Left out, as it has nothing to hide.",))
-    return stack_results(dict.fromkeys(runs, left_out) | tested)
+    return stack_results({run: result or left_out for run, result in runs.items()})
 
 
 def papers_backtest(cells: Cells, metric: str, level: float = 0.9) -> Backtest:
     """One pilot of the paper's design, or of what one budget or one sample has of it, for a checked run."""
-    hidden = "votes" if len(cells.budgets) == 1 else "length" if cells.depth.max() == 1 else "corner"
-    if not (trials := _trials(cells, {hidden: DESIGNS[hidden]}, 1, metric, level)):
+    hidden = "votes" if len(cells.budgets) == 1 else "length" if cells.reach.max() == 1 else "corner"
+    if (result := _backtest_of(cells, {hidden: DESIGNS[hidden]}, 1, metric, level)) is None:
         raise InputError(_NOTHING_TO_HIDE)
-    return _gathered(trials)
+    return result
 
 
-class _Trial(NamedTuple):
-    cells: pd.DataFrame
-    seen: pd.DataFrame
-    notes: list[str]
-
-
-def _gathered(trials: list[_Trial]) -> Backtest:
-    cells = pd.concat([trial.cells for trial in trials], ignore_index=True)
-    seen = pd.concat([trial.seen for trial in trials], ignore_index=True)
-    notes = dict.fromkeys(note for trial in trials for note in trial.notes)
-    return Backtest(_summarise(cells), cells, seen, tuple(notes))
-
-
-def _trials(cells: Cells, designs: dict[str, Design], pilots: int, metric: str, level: float) -> list[_Trial]:
+def _backtest_of(cells: Cells, designs: dict[str, Design], pilots: int, metric: str, level: float) -> Backtest | None:
     # A problem with few samples would cap every N that can be checked.
     sparse = np.unique(cells.problem[2 * cells.total < cells.usual_depth[cells.step]])
-    remarks = []
+    notes = []
     if 0 < len(sparse) < len(np.unique(cells.problem)):
-        remarks.append(f"Problems with under half of the usual samples were left out: {len(sparse):,} of them.")
-        cells = Cells(cells.rows[~np.isin(cells.problem, sparse)[cells.of_row]])
-    places, steps = _places(cells), cells.step[cells.of_row]
-    truth = curves_of(cells, metric).rename(columns={"value": "truth"})[["budget", "n", "truth"]]
-    truth_steps = cells.steps_of(truth)
+        notes.append(f"Problems with under half of the usual samples were left out: {len(sparse):,} of them.")
+        cells = cells.only(~np.isin(cells.problem, sparse)[cells.of_row])
+    truth = curves_of(cells, metric).query("short == 0").rename(columns={"value": "truth"})[["budget", "n", "truth"]]
 
-    trials = []
+    places, scored, seen = _places(cells), [], []
     for hidden, design in designs.items():
         kept = design(cells)
-        thinned = (kept > 0) & (kept < cells.depth)
-        if (kept == cells.depth).all():
-            continue
-        for number in range(min([pilots, *(cells.depth[thinned] // kept[thinned])]) if thinned.any() else 1):
-            first = (number * kept * thinned)[steps]
-            pilot = Cells(cells.rows[(first <= places) & (places < first + kept[steps])])
-            scored, notes = _forecast_all(pilot, truth[truth["n"] > kept[truth_steps]], metric, level)
-            seen = curves_of(pilot, metric, level=level)
-            for table in (scored, seen):
+        lead = f"{hidden}: " if len(designs) > 1 else ""
+        for number, pilot in enumerate(_pilots(cells, places, kept, pilots)):
+            forecasts, remarks = _forecast_all(pilot, truth[truth["n"] > kept[cells.steps_of(truth)]], metric, level)
+            scored.append(cells.with_mode(forecasts))
+            seen.append(curves_of(pilot, metric, level=level).drop(columns="short"))
+            for table in (scored[-1], seen[-1]):
                 table.insert(0, "pilot", number)
                 table.insert(0, "hidden", hidden)
-            lead = f"{hidden}: " if len(designs) > 1 else ""
-            trials.append(
-                _Trial(
-                    cells.with_mode(scored),
-                    seen,
-                    [*remarks, *(lead + note for note in (_describe(cells, kept), *notes))],
-                )
-            )
-    return trials
+            notes += [lead + note for note in (_describe(cells, kept), *remarks)]
+    if not scored:
+        return None
+    table = pd.concat(scored, ignore_index=True)
+    return Backtest(_summarise(table), table, pd.concat(seen, ignore_index=True), tuple(dict.fromkeys(notes)))
+
+
+def _pilots(cells: Cells, places: Ints, kept: Ints, most: int) -> Iterator[Cells]:
+    """Pilots that share no sample at the budgets that they thin out. None, if the design hides nothing."""
+    if (kept == cells.depth).all():
+        return
+    thinned, steps = (kept > 0) & (kept < cells.depth), cells.step[cells.of_row]
+    for number in range(min([most, *(cells.depth[thinned] // kept[thinned])]) if thinned.any() else 1):
+        first = (number * kept * thinned)[steps]
+        yield cells.only((first <= places) & (places < first + kept[steps]))
 
 
 def _forecast_all(pilot: Cells, truth: pd.DataFrame, metric: str, level: float) -> tuple[pd.DataFrame, list[str]]:
@@ -173,8 +156,8 @@ def _places(cells: Cells) -> Ints:
     """A random order of each cell's samples, the same at every budget so that a chain is kept or hidden whole."""
     index, indices = pd.factorize(cells.rows["sample"], sort=True)
     chain, chains = pd.factorize(cells.problem[cells.of_row] * len(indices) + index, sort=True)
-    lot = pd.Series(np.random.default_rng(0).random(len(chains))[chain])
-    return lot.groupby(cells.of_row).rank().to_numpy().astype(np.int64) - 1
+    lots = np.random.default_rng(0).random(len(chains))
+    return cells.places(lots.argsort().argsort()[chain])
 
 
 def _describe(cells: Cells, kept: Ints) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from hashlib import blake2b
 
 import numpy as np
 from scipy.special import betaln, gammaln, logsumexp
@@ -11,6 +12,7 @@ from scipy.special import betaln, gammaln, logsumexp
 from bridge.arrays import Floats, Ints
 from bridge.forecasting.vote_kinds import kinds
 from bridge.measuring.cells import Cells
+from bridge.measuring.gaps import standings
 
 NAMED_RIVALS = 6  # Wrong answers beyond these are too small to lead, and are kept only as a total.
 
@@ -30,22 +32,11 @@ class Ballots:
 
     @classmethod
     def count(cls, cells: Cells, step: int) -> Ballots:
-        span, answers = cells.at(step), cells.answers
-        own = slice(*np.searchsorted(answers.cell, [span.start, span.stop]))
-        problem, votes, is_right = answers.cell[own] - span.start, answers.votes[own], answers.credit[own] >= 0.5
-        # A second right spelling neither adds to the first nor beats it with a wrong answer, so it counts as silence.
-        right = np.zeros(cells.problems[step], np.int64)
-        np.maximum.at(right, problem[is_right], votes[is_right])
-
-        order = np.lexsort((-votes[~is_right], problem[~is_right]))
-        problem, votes = problem[~is_right][order], votes[~is_right][order]
-        place = np.arange(len(problem)) - np.searchsorted(problem, problem)
-        rivals = np.zeros((len(right), NAMED_RIVALS), np.int64)
-        named = place < NAMED_RIVALS
-        rivals[problem[named], place[named]] = votes[named]
+        standing = standings(cells, step)  # A second right spelling is in neither count, so it is taken for silence.
+        (right, votes, problem), rivals = standing, standing.rivals(NAMED_RIVALS)
         wrong, distinct = (np.bincount(problem, weights, len(right)).astype(np.int64) for weights in (votes, None))
 
-        counts = np.column_stack([cells.total[span], right, wrong, distinct, rivals])
+        counts = np.column_stack([cells.total[cells.at(step)], right, wrong, distinct, rivals])
         discounts, law = np.unique(kinds().splits.discount, return_inverse=True)
         repeats = np.zeros((len(right), len(discounts)))
         np.add.at(repeats, problem, gammaln(votes[:, None] - discounts) - gammaln(1 - discounts))
@@ -56,13 +47,19 @@ class Ballots:
         return cls(total, right, wrong, distinct, rivals[first], repeats[first][:, law], copies, of_problem)
 
     @cached_property
+    def key(self) -> bytes:
+        """The same for the same patterns and copies, whichever problems show them."""
+        counts = np.c_[self.total, self.right, self.wrong, self.distinct, self.rivals, self.copies]
+        return blake2b(counts.tobytes() + self.repeats.tobytes()).digest()
+
+    @cached_property
     def log_temptations(self) -> Floats:
         """(pattern, split, rival): the log-odds that each named rival, or lastly an unseen one, is the tempter."""
-        splits, rivals = kinds().splits, self.rivals[:, None]
-        lure, scatter = splits.tempting[:, None], np.abs(splits.strength[:, None]) + 1e-300
+        splits, votes = kinds().splits, np.arange(self.rivals.max() + 1)[:, None]
+        lure, scatter = splits.tempting, np.abs(splits.strength) + 1e-300
         with np.errstate(invalid="ignore"):
-            odds = np.where((rivals > 0) & (lure > 0), -betaln(lure, rivals) - np.log(scatter), -np.inf)
-        return np.pad(odds, [(0, 0), (0, 0), (0, 1)])
+            odds = np.where((votes > 0) & (lure > 0), -betaln(lure, votes) - np.log(scatter), -np.inf)
+        return np.pad(odds[self.rivals].transpose(0, 2, 1), [(0, 0), (0, 0), (0, 1)])
 
     @cached_property
     def log_likelihood(self) -> Floats:
@@ -76,5 +73,5 @@ class Ballots:
         split += gammaln(weight + 1) - gammaln(weight + np.maximum(wrong, 1))
         lured = splits.tempting > 0
         split[:, lured] += (wrong > 0) * np.log(splits.strength[lured] / weight[lured])
-        split += logsumexp(self.log_temptations, axis=2)
+        split[:, lured] += logsumexp(self.log_temptations[:, lured], axis=2)
         return (share[:, :, None] + split[:, None, :]).reshape(len(wrong), -1)

@@ -15,7 +15,7 @@ from bridge.forecasting.contract import UNLIMITED, Question, Surface
 from bridge.forecasting.laws import POINTS_NEEDED, Algorithm3, VoteLaw
 from bridge.forecasting.lengths import expected_tokens
 from bridge.measuring.cells import Cells
-from bridge.measuring.curves import METRICS
+from bridge.measuring.curves import accuracies
 
 REFITS = 100
 
@@ -33,16 +33,16 @@ class Points:
 def no_gain(cells: Cells, question: Question) -> Surface:
     """The measured accuracy at the nearest setting that costs no more."""
     steps = np.maximum(np.searchsorted(cells.budgets, question.budgets, side="right") - 1, 0)
-    points = _measure(cells, question.metric, np.unique(np.minimum.outer(question.ns, cells.depth[steps])))
+    points = _measure(cells, question.metric, np.unique(np.minimum.outer(question.ns, cells.reach[steps])))
     place = {point: index for index, point in enumerate(zip(points.budgets, points.ns, strict=True))}
     nearest = [
-        [place[cells.budgets[step], min(n, cells.depth[step])] for n in (*question.ns, UNLIMITED)] for step in steps
+        [place[cells.budgets[step], min(n, cells.reach[step])] for n in (*question.ns, UNLIMITED)] for step in steps
     ]
     return _with_band(lambda values: values[np.array(nearest)], points, question.level)
 
 
 def algorithm3(cells: Cells, question: Question) -> Surface:
-    doublings = arguments.doublings(cells.depth.max())
+    doublings = arguments.doublings(cells.reach.max())
     points = _measure(cells, question.metric, np.unique(np.r_[doublings, 3 * doublings]))
     asked = question.budgets.astype(float)
     if cells.by_tokens_used:
@@ -118,13 +118,10 @@ def _measure(cells: Cells, metric: str, ns: Ints) -> Points:
     Half the difference between a cell's odd and even samples is as noisy as the whole cell, and has mean zero.
     Giving each problem's difference a random sign therefore redraws the noise, with its correlation across budgets.
     """
-    ns = np.unique(np.r_[ns[ns < cells.depth.max()], cells.depth])
-    accuracy = METRICS[metric](cells, ns)
-    place = cells.rows["sample"].groupby(cells.of_row).rank().to_numpy()
-    single = cells.total[cells.of_row] == 1
-    halves = [Cells(cells.rows[(place % 2 == side) | single]) for side in (0, 1)]
-    half_ns = np.minimum.outer(np.maximum(cells.depth // 2, 1), ns)
-    odd, even = (METRICS[metric](half, np.unique(half_ns)) for half in halves)
+    ns = np.unique(np.r_[ns[ns < cells.reach.max()], cells.reach])
+    accuracy = accuracies(cells, metric, ns, cells.thin)
+    half_ns = np.minimum.outer(np.maximum(cells.reach // 2, 1), ns)
+    odd, even = (accuracies(half, metric, np.unique(half_ns), cells.thin) for half in cells.halves)
     columns = np.searchsorted(np.unique(half_ns), half_ns)[cells.step]
     noise = np.take_along_axis(odd - even, columns, axis=1) / 2
     signs = np.random.default_rng(0).choice([-1.0, 1.0], (REFITS, len(cells.names)))
@@ -132,6 +129,6 @@ def _measure(cells: Cells, metric: str, ns: Ints) -> Points:
     steps = range(len(cells.budgets))
     values = np.array([accuracy[cells.at(step)].mean(axis=0) for step in steps])
     shifts = np.stack([signs[:, cells.problem[cells.at(step)]] @ noise[cells.at(step)] for step in steps], axis=1)
-    step, column = np.nonzero(ns <= cells.depth[:, None])
+    step, column = np.nonzero(ns <= cells.reach[:, None])
     redrawn = (values + shifts / cells.problems[:, None]).clip(0, 1)[:, step, column]
     return Points(cells.budgets[step].astype(float), ns[column].astype(float), values[step, column], redrawn)

@@ -25,7 +25,7 @@ def borrow(own: Outlook, cells: Cells, step: int, ns: Floats, outlook_at: Callab
     if pairs.empty:
         return own
 
-    paired, rich = Cells(pairs), outlook_at(lender)
+    paired, rich = Cells(pairs, cells.memo), outlook_at(lender)
     here, there = (np.searchsorted(cells.problem[cells.at(at)], paired.problem) for at in (step, lender))
     same = pairs["answer"].cat.codes == pairs["answer_here"].cat.codes
     unchanged = (np.bincount(paired.of_row, same) / paired.total)[:, None]

@@ -18,6 +18,7 @@ from bridge.loading import validate_accuracies
 
 POINTS_NEEDED = 3  # Each law has three unknowns.
 _FLAT = 1e-12
+_GRID = np.linspace(0, 1, 81)
 
 
 @dataclass(frozen=True)
@@ -34,13 +35,17 @@ class Saturation:
     @classmethod
     def fit(cls, x: Floats, y: Floats, slowest: float, fastest: float) -> Saturation:
         """Least squares among curves whose top is an accuracy. Only the rate is searched; the rest is linear."""
+        # An interval takes hundreds of fits, so sums over the points are products with vectors, which start quickest.
+        back, ones, level = (x.min() - x)[:, None], np.ones(len(x)), y.mean()
         for _ in range(6):
-            rates = np.geomspace(slowest, fastest, 81)
-            decay = np.exp(-np.outer(rates, x - x.min()))
-            spread = decay - decay.mean(axis=1, keepdims=True)
-            top = (y.mean() - decay.mean(axis=1) * (spread @ y) / (spread**2).sum(axis=1)).clip(0, 1)
-            drop = (decay * (top[:, None] - y)).sum(axis=1) / (decay**2).sum(axis=1)
-            best = int(((top[:, None] - drop[:, None] * decay - y) ** 2).sum(axis=1).argmin())
+            rates = slowest * (fastest / slowest) ** _GRID
+            decay = np.exp(back * rates)
+            mean = ones @ decay / len(x)
+            spread = decay - mean
+            top = np.minimum(np.maximum(level - mean * (y @ spread) / (ones @ spread**2), 0), 1)
+            left = top - y[:, None]
+            drop = ones @ (decay * left) / (ones @ decay**2)
+            best = int((ones @ (left - drop * decay) ** 2).argmin())
             slowest, fastest = rates[max(best - 1, 0)], rates[min(best + 1, len(rates) - 1)]
         return cls(float(top[best]), float(drop[best] * np.exp(rates[best] * x.min())), float(rates[best]))
 

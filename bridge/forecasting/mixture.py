@@ -6,13 +6,16 @@ normal prior on theta: a few problems leave the shares near the base, and many m
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
 
 from bridge.arrays import Floats, Ints
+from bridge.measuring.cells import Cells, Done
 
+KEPT_FITS = 32  # Each takes megabytes.
 NEGLIGIBLE = 1e-100  # A floor for chances: far smaller numbers make the processor crawl.
 
 
@@ -65,6 +68,15 @@ class Fit:
         weights = softmax(self.mixture.log_density(theta) + (normal**2).sum(axis=1) / 2)
         weights = np.minimum(weights, len(weights) ** -0.5)
         return self.mixture.shares(theta), weights / weights.sum()
+
+
+def recall(cells: Cells, kind: str, key: bytes, fit: Callable[[], Done]) -> Done:
+    """The fit to the counts that `key` stands for, which an earlier question about this run may have made."""
+    kept = cells.memo[kind]
+    found = kept.get(key) or fit()
+    if len(kept) < KEPT_FITS:
+        kept[key] = found
+    return found
 
 
 def smooth_basis(positions: Floats, reach: float) -> Floats:

@@ -11,7 +11,7 @@ from scipy.special import log_expit, softmax
 
 from bridge.arrays import Bools, Floats, Ints
 from bridge.forecasting.contract import Outlook
-from bridge.forecasting.mixture import Mixture, smooth_basis
+from bridge.forecasting.mixture import Mixture, recall, smooth_basis
 from bridge.measuring.cells import Cells
 
 LOG_ODDS = np.linspace(-16, 10, 105)
@@ -28,7 +28,8 @@ def pass_outlook(cells: Cells, step: int, ns: Floats) -> Outlook:
     right, total = patterns.T
     log_likelihood = np.outer(right, log_expit(LOG_ODDS)) + np.outer(total - right, log_expit(-LOG_ODDS))
     likelihood = np.exp(log_likelihood - (right > 0)[:, None] * log_likelihood.max(axis=1, keepdims=True))
-    shares, weights = _draw_populations(likelihood, right == 0, copies)
+    key = np.c_[patterns, copies].tobytes()
+    shares, weights = recall(cells, "populations", key, lambda: _draw_populations(likelihood, right == 0, copies))
 
     # The last kind is the hopeless one.
     likelihood = np.c_[likelihood, right == 0]

@@ -80,5 +80,7 @@ def _draw_answering(ballots: Ballots, pattern: Ints, rng: np.random.Generator) -
     answered = ballots.right + ballots.wrong
     silent = ballots.total - answered
     a, b = (shape.reshape(-1, 1) for shape in np.meshgrid(*[np.geomspace(0.002, 50, 16)] * 2))
-    best = ((betaln(a + answered, b + silent) - betaln(a, b)) @ ballots.copies).argmax()
+    _, first, alike = np.unique(ballots.total * (silent.max() + 1) + silent, return_index=True, return_inverse=True)
+    evidence = betaln(a + answered[first], b + silent[first]) - betaln(a, b)
+    best = (evidence @ np.bincount(alike, ballots.copies)).argmax()
     return rng.beta(a[best] + answered[pattern], b[best] + silent[pattern])

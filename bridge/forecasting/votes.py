@@ -8,7 +8,7 @@ from scipy.special import softmax
 from bridge.arrays import Floats, Ints
 from bridge.forecasting.ballots import Ballots
 from bridge.forecasting.contract import Outlook
-from bridge.forecasting.mixture import NEGLIGIBLE, Fit, Mixture
+from bridge.forecasting.mixture import NEGLIGIBLE, Fit, Mixture, recall
 from bridge.forecasting.shares import draw_shares
 from bridge.forecasting.vote_kinds import ROUGHNESS, kinds
 from bridge.measuring.cells import Cells
@@ -21,7 +21,7 @@ ROUGH_ERROR = 0.4
 
 def vote_outlook(cells: Cells, step: int, ns: Floats) -> Outlook:
     ballots = Ballots.count(cells, step)
-    posterior = _Posterior(ballots)
+    posterior = recall(cells, "posteriors", ballots.key, lambda: _Posterior(ballots))
     means, variances = zip(*(posterior.vote(n) for n in ns), strict=True)
     values = np.column_stack(means)[ballots.of_problem]
     start = posterior.vote(ballots.total[posterior.pattern].astype(float))[0][ballots.of_problem]

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,9 @@ from bridge.arrays import Bools, Floats, Ints
 from bridge.errors import InputError
 
 Done = TypeVar("Done")
+# Costly results, by their kind and then by all that they depend on. A run and its parts share one, since a report's
+# sections and a backtest's pilots have much in common.
+Memo = defaultdict[str, dict[Hashable, Any]]
 NO_BUDGET = -1
 
 
@@ -31,8 +35,9 @@ class Answers:
 class Cells:
     """Counts for each (budget, problem) of one run's validated table, ordered by budget and then by problem."""
 
-    def __init__(self, rows: pd.DataFrame) -> None:
+    def __init__(self, rows: pd.DataFrame, memo: Memo | None = None) -> None:
         self.rows = rows
+        self.memo: Memo = defaultdict(dict) if memo is None else memo
         self.names = rows["problem"].cat.categories
         step, budgets = pd.factorize(rows["budget"].to_numpy(np.int64, na_value=NO_BUDGET), sort=True)
         self.budgets: Ints = budgets
@@ -42,10 +47,14 @@ class Cells:
         self.right: Ints = np.bincount(self.of_row, rows["correct"].to_numpy()).astype(np.int64)
         self._starts = np.searchsorted(self.step, np.arange(len(budgets) + 1))
         self.problems: Ints = np.diff(self._starts)
-        self.depth: Ints = np.minimum.reduceat(self.total, self._starts[:-1])  # The largest N measured at each budget.
+        self.depth: Ints = np.minimum.reduceat(self.total, self._starts[:-1])  # The fewest samples at each budget.
 
     def __len__(self) -> int:
         return len(self.total)
+
+    def only(self, rows: Bools) -> Cells:
+        """The cells of some of the rows."""
+        return self if rows.all() else Cells(self.rows[rows], self.memo)
 
     def at(self, step: int) -> slice:
         """The cells of the budget at this position."""
@@ -72,7 +81,8 @@ class Cells:
 
     @cached_property
     def mode(self) -> str | None:
-        return mode_of(self.rows)
+        """How the budgets were set, if the table says."""
+        return next(iter(self.rows["mode"].head(1).dropna()), None) if "mode" in self.rows else None
 
     @cached_property
     def by_tokens_used(self) -> bool:
@@ -94,6 +104,17 @@ class Cells:
         return np.array([np.median(self.total[self.at(step)]) for step in range(len(self.budgets))])
 
     @cached_property
+    def thin(self) -> Bools:
+        """The cells, a tenth of a budget's at most, that have under half of the samples that the rest all have."""
+        common = [np.sort(self.total[self.at(step)])[count // 10] for step, count in enumerate(self.problems)]
+        return 2 * self.total < np.take(common, self.step)
+
+    @cached_property
+    def reach(self) -> Ints:
+        """The largest N measured at each budget. Thin cells, as a failed batch of requests leaves, do not cap it."""
+        return np.minimum.reduceat(np.where(self.thin, self.total.max(), self.total), self._starts[:-1])
+
+    @cached_property
     def comparable(self) -> Cells:
         """The largest part in which every budget has the same problems, so that budgets can be compared.
 
@@ -105,12 +126,26 @@ class Cells:
         kept = whole[self.step] & (np.bincount(self.problem, whole[self.step])[self.problem] == whole.sum())
         if not kept.any():
             raise InputError("No problem was sampled at every budget, so the budgets cannot be compared.")
-        return self if kept.all() else Cells(self.rows[kept[self.of_row]])
+        return self.only(kept[self.of_row])
+
+    @cached_property
+    def halves(self) -> tuple[Cells, Cells]:
+        """Every other sample of each cell, and the rest. A lone sample is in both."""
+        odd, single = self.places(self.rows["sample"].to_numpy()) % 2 == 1, self.total[self.of_row] == 1
+        return self.only(odd | single), self.only(~odd | single)
+
+    def places(self, ranks: Ints) -> Ints:
+        """Each row's place in its cell, from 0, in the order of these whole numbers."""
+        codes, distinct = pd.factorize(ranks, sort=True)
+        order = np.argsort(self.of_row * len(distinct) + codes)
+        places = np.empty_like(order)
+        places[order] = np.arange(len(order)) - (np.cumsum(self.total) - self.total).repeat(self.total)
+        return places
 
     @cached_property
     def greedy(self) -> bool:
         """Whether the run was decoded at temperature 0, so that more samples would be copies."""
-        return is_greedy(self.rows)
+        return "temperature" in self.rows and bool(pd.to_numeric(self.rows["temperature"], errors="coerce").eq(0).all())
 
     @cached_property
     def unfinished(self) -> Floats | None:
@@ -156,15 +191,6 @@ class Cells:
     def describe(self, cell: int) -> str:
         budget = self.budgets[self.step[cell]]
         return f"problem {self.names[self.problem[cell]]!r}" + ("" if budget == NO_BUDGET else f" at budget {budget}")
-
-
-def mode_of(rows: pd.DataFrame) -> str | None:
-    """How one run's budgets were set, if its table says."""
-    return next(iter(rows["mode"].head(1).dropna()), None) if "mode" in rows else None
-
-
-def is_greedy(rows: pd.DataFrame) -> bool:
-    return "temperature" in rows and bool((pd.to_numeric(rows["temperature"], errors="coerce") == 0).all())
 
 
 def budget_column(budgets: Ints) -> pd.arrays.IntegerArray:

@@ -8,8 +8,8 @@ from bridge.arrays import Ints
 from bridge.errors import InputError
 from bridge.loading import validate
 from bridge.measuring.cells import Cells, budget_column, for_each_run
-from bridge.measuring.curves import METRICS
-from bridge.measuring.intervals import difference_interval
+from bridge.measuring.curves import METRICS, accuracies, measurable, name_short
+from bridge.measuring.intervals import difference_interval, leeway
 from bridge.results import plottable
 
 
@@ -35,7 +35,7 @@ def compare(
     pandas.DataFrame
         `budget` (and `second_budget` if it differs), `n`, the accuracies `first` and `second`, their `difference`
         (second less first) with its `low` and `high` for other problems like these, and the number of shared
-        `problems`. `.attrs["runs"]` has the two runs' labels.
+        `problems`, with `short` as in `curves`. `.attrs["runs"]` has the two runs' labels.
 
     Examples
     --------
@@ -43,41 +43,49 @@ def compare(
     >>> compare(old, old.assign(correct=[True, True, True, False]), metric="pass").difference.tolist()
     [0.5]
     """
-    measure, level = arguments.choice("metric", metric, METRICS), arguments.share("level", level)
-    asked = None if n is None else arguments.sample_counts(n)
-    runs = _two_runs(first, second)
-    tables = []
-    for shared in _shared_cells(*runs):
-        depths = [int(run.total[cell].min()) for run, cell in zip(runs, shared, strict=True)]
-        depth = min(
-            (depth for run, depth in zip(runs, depths, strict=True) if not run.greedy),
-            default=1 if asked is None else asked[-1],
-        )
-        ns = arguments.doublings(depth) if asked is None else asked[asked <= depth]
-        one, other = (
-            measure(Cells(run.rows[np.isin(run.of_row, cell)]), np.minimum(ns, most))
-            for run, cell, most in zip(runs, shared, depths, strict=True)
-        )
-        difference, low, high = difference_interval(other - one, level)
-        budget, second_budget = (
-            budget_column(run.budgets[run.step[cell[0]]].repeat(len(ns)))
-            for run, cell in zip(runs, shared, strict=True)
-        )
-        columns = {
-            "budget": budget,
-            "second_budget": second_budget,
-            "n": ns,
-            "first": one.mean(axis=0),
-            "second": other.mean(axis=0),
-        }
-        tables.append(pd.DataFrame(columns).assign(difference=difference, low=low, high=high, problems=len(one)))
+    arguments.choice("metric", metric, METRICS)
+    asked, level = None if n is None else arguments.sample_counts(n), arguments.share("level", level)
+    return plottable(name_short(comparison_of(_two_runs(first, second), metric, asked, level)))
+
+
+def comparison_of(runs: tuple[Cells, Cells], metric: str, asked: Ints | None, level: float) -> pd.DataFrame:
+    """`compare` for runs that are already checked."""
+    tables = [_difference(runs, shared, metric, asked, level) for shared in _shared_cells(*runs)]
     table = pd.concat(tables, ignore_index=True)
     if asked is not None and asked[-1] not in table["n"].to_numpy():
         raise InputError(f"N = {asked[-1]:,} cannot be compared: some shared problem has fewer samples in one run.")
     if modes := dict.fromkeys(run.mode for run in runs if run.mode):
         table["mode"] = " and ".join(modes)
     table.attrs["runs"] = [str(run.rows["run"].iloc[0]) if "run" in run.rows else None for run in runs]
-    return plottable(table.drop(columns="second_budget") if table["budget"].equals(table["second_budget"]) else table)
+    return table.drop(columns="second_budget") if table["budget"].equals(table["second_budget"]) else table
+
+
+def _difference(
+    runs: tuple[Cells, Cells], shared: tuple[Ints, Ints], metric: str, asked: Ints | None, level: float
+) -> pd.DataFrame:
+    """The rows of one pair of budgets."""
+    sides = [run.only(np.isin(run.of_row, cells)) for run, cells in zip(runs, shared, strict=True)]
+    sampled = [side for side, run in zip(sides, runs, strict=True) if not run.greedy]
+    reach = min((side.reach[0] for side in sampled), default=1 if asked is None else asked[-1])
+    ns = measurable(min((side.depth[0] for side in sampled), default=1), reach, asked)
+    one, other = (accuracies(side, metric, np.minimum(ns, side.reach[0]), side.thin) for side in sides)
+    lacking = [(side.total[:, None] < ns) & (side in sampled) for side in sides]
+    difference, low, high = difference_interval(other - one, level)
+    (one_falls, one_rises), (other_falls, other_rises) = leeway(one, lacking[0]), leeway(other, lacking[1])
+    return pd.DataFrame(
+        {
+            "budget": budget_column(sides[0].budgets.repeat(len(ns))),
+            "second_budget": budget_column(sides[1].budgets.repeat(len(ns))),
+            "n": ns,
+            "first": one.mean(axis=0),
+            "second": other.mean(axis=0),
+            "difference": difference,
+            "low": np.maximum(low - other_falls - one_rises, -1),
+            "high": np.minimum(high + other_rises + one_falls, 1),
+            "problems": len(one),
+            "short": (lacking[0] | lacking[1]).sum(axis=0),
+        }
+    )
 
 
 def _two_runs(first: pd.DataFrame, second: pd.DataFrame | None) -> tuple[Cells, Cells]:

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from bridge import arguments
-from bridge.arrays import Floats, Ints
+from bridge.arrays import Bools, Floats, Ints
 from bridge.errors import InputError
 from bridge.loading import validate
+from bridge.loading.notices import notify
 from bridge.measuring.cells import Cells, budget_column, for_each_run
-from bridge.measuring.intervals import mean_interval
+from bridge.measuring.intervals import leeway, mean_interval
 from bridge.measuring.majority import majority
 from bridge.measuring.scored import best, weighted
 from bridge.measuring.subsets import pass_at
@@ -34,7 +35,8 @@ def curves(
         "pass": some sample is correct. "best": the highest `score` wins. "weighted": the largest sum of scores wins.
     n
         One number of samples or several. The default is 1, 2, 4, ... and the most that every problem has.
-        A budget gets a row for each `n` that all of its problems reach.
+        A budget gets a row for each `n` that all of its problems reach. Up to a tenth of them may have under half of
+        the others' samples without capping N: those use all that they have, and widen the interval.
     level
         The confidence of the interval, which is about other problems like these.
 
@@ -42,7 +44,8 @@ def curves(
     -------
     pandas.DataFrame
         `[run,] budget, n, value, low, high`; `tokens`, the mean that one sample generates; `unfinished`, the share of
-        samples cut short; and the number of `problems`. Its `.plot()` draws the curves.
+        samples cut short; and the number of `problems`. If any has fewer than `n` samples, `short` counts those.
+        Its `.plot()` draws the curves.
 
     Examples
     --------
@@ -55,28 +58,63 @@ def curves(
     asked = None if n is None else arguments.sample_counts(n)
     runs = for_each_run(validate(samples), Cells)
     if asked is not None:
-        _require_depth(max(runs.values(), key=lambda cells: cells.depth.max()), asked.max())
-    return plottable(stack_tables({run: curves_of(cells, metric, asked, level) for run, cells in runs.items()}))
+        _require_depth(max(runs.values(), key=lambda cells: cells.reach.max()), asked.max())
+    return plottable(name_short(stack_tables({run: curves_of(one, metric, asked, level) for run, one in runs.items()})))
+
+
+def name_short(table: pd.DataFrame) -> pd.DataFrame:
+    """Warn of the problems that a result counts as `short`. Where there are none, it needs no such column."""
+    if not table["short"].any():
+        return table.drop(columns="short")
+    notify(short_note(table))
+    return table
+
+
+def short_note(table: pd.DataFrame) -> str:
+    worst = table.nlargest(1, "short").to_dict("records")[0]
+    return (
+        f"Up to {worst['short']:,} of {worst['problems']:,} problems lack samples for N = {worst['n']:,} and above. "
+        "Each counts with all that it has, and the intervals allow for whatever more would have given."
+    )
 
 
 def _require_depth(cells: Cells, n: int) -> None:
     """Refuse an N that no budget has for all of its problems: leaving some out would bias the mean."""
-    if n > cells.depth.max():
-        deepest = cells.at(int(cells.depth.argmax()))
-        cell = deepest.start + int(cells.total[deepest].argmin())
+    if n > cells.reach.max():
+        deepest = cells.at(int(cells.reach.argmax()))
+        cell = deepest.start + int((cells.total[deepest] == cells.reach.max()).argmax())
         raise InputError(
             f"N = {n:,} cannot be measured: {cells.describe(cell)} has samples for N = {cells.total[cell]:,} at most. "
             "Ask for fewer, sample more, or use `forecast`."
         )
 
 
+def accuracies(cells: Cells, metric: str, ns: Ints, thin: Bools) -> Floats:
+    """(cell, N). Past its samples, a `thin` cell keeps the accuracy of all of them, and any other has NaN."""
+    accuracy = METRICS[metric](cells, ns)
+    if thin.any():
+        few = cells.only(thin[cells.of_row])
+        totals, own = np.unique(few.total, return_inverse=True)
+        whole = np.take_along_axis(METRICS[metric](few, totals), own[:, None], axis=1)
+        accuracy[thin] = np.where(ns > few.total[:, None], whole, accuracy[thin])
+    return accuracy
+
+
+def measurable(depth: int, reach: int, asked: Ints | None) -> Ints:
+    """The N asked for that are in reach. By default, the doublings up to it, and the last that every problem has."""
+    return np.union1d(arguments.doublings(reach), [depth]) if asked is None else asked[asked <= reach]
+
+
 def curves_of(cells: Cells, metric: str, asked: Ints | None = None, level: float = 0.9) -> pd.DataFrame:
     """`curves` for one run that is already checked."""
-    wanted = [arguments.doublings(depth) if asked is None else asked[asked <= depth] for depth in cells.depth]
+    wanted = [measurable(depth, reach, asked) for depth, reach in zip(cells.depth, cells.reach, strict=True)]
     ns = np.unique(np.concatenate(wanted))
-    accuracy = METRICS[metric](cells, ns)
-    bands = [mean_interval(accuracy[cells.at(step)][:, np.isin(ns, at)], level) for step, at in enumerate(wanted)]
-    value, low, high = np.concatenate(bands, axis=1)
+    accuracy, bands = accuracies(cells, metric, ns, cells.thin), []
+    for place, at in enumerate(wanted):
+        values, lacking = accuracy[cells.at(place)][:, np.isin(ns, at)], cells.total[cells.at(place), None] < at
+        (value, low, high), (fall, rise) = mean_interval(values, level), leeway(values, lacking)
+        bands.append([value, np.maximum(low - fall, 0), np.minimum(high + rise, 1), lacking.sum(axis=0)])
+    value, low, high, short = np.concatenate(bands, axis=1)
     step = np.repeat(np.arange(len(wanted)), [len(at) for at in wanted])
     table = pd.DataFrame(
         {
@@ -88,6 +126,7 @@ def curves_of(cells: Cells, metric: str, asked: Ints | None = None, level: float
             "tokens": cells.column_mean("tokens")[step],
             "unfinished": 1 - cells.column_mean("finished")[step],
             "problems": cells.problems[step],
+            "short": short.astype(np.int64),
         }
     )
     return cells.with_mode(table)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import stdtrit
 
-from bridge.arrays import Floats
+from bridge.arrays import Bools, Floats
 
 
 def mean_interval(values: Floats, level: float) -> tuple[Floats, Floats, Floats]:
@@ -31,3 +31,8 @@ def difference_interval(differences: Floats, level: float) -> tuple[Floats, Floa
     variance = (problems * differences.var(axis=0) + 1 + mean**2) / problems
     half = stdtrit(problems, (1 + level) / 2) * np.sqrt(variance / problems)
     return mean, np.maximum(mean - half, -1), np.minimum(mean + half, 1)
+
+
+def leeway(values: Floats, unknown: Bools) -> tuple[Floats, Floats]:
+    """How far each column's mean accuracy would fall if the unknown values were 0, and rise if they were 1."""
+    return (unknown * values).mean(axis=0), (unknown * (1 - values)).mean(axis=0)

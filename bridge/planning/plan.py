@@ -46,16 +46,18 @@ class Plan(Result):
 
 
 @dataclass(frozen=True)
-class _Goal:
+class Order:
+    """The checked arguments of `plan`. `limits` are on the columns "cost" and "money"."""
+
     limits: dict[str, float]
     accuracy: float | None
     within: float | None
-    probability: float
-    prices: Prices | None
-    budget: arguments.Several | None
     max_n: int
     metric: str
     level: float
+    probability: float = 0.5
+    prices: Prices | None = None
+    budget: arguments.Several | None = None
 
 
 def plan(
@@ -103,16 +105,16 @@ def plan(
     [[3.0, 300.0]]
     """
     limits = {"cost": ("tokens", tokens), "money": ("money", money)}
-    goal = _Goal(
+    goal = Order(
         {column: arguments.number(name, limit) for column, (name, limit) in limits.items() if limit is not None},
         None if accuracy is None else arguments.share("accuracy", accuracy, up_to_one=True),
         None if within is None else arguments.share("within", within),
-        arguments.share("probability", probability),
-        prices,
-        budget,
         int(arguments.whole_numbers("max_n", max_n, least=1, most=arguments.LARGEST_N)[0]),
         metric,
         arguments.share("level", level),
+        arguments.share("probability", probability),
+        prices,
+        budget,
     )
     arguments.choice("metric", metric, METRICS)
     if accuracy is not None and within is not None:
@@ -127,7 +129,7 @@ def plan(
     source = samples if isinstance(samples, str | Path) else None
     runs = for_each_run(
         validate(read(samples, columns=columns) if isinstance(samples, str | Path) else samples),
-        lambda rows: _plan_run(Cells(rows), goal, source),
+        lambda rows: plan_of(Cells(rows), goal, source),
     )
     if len({result.unit for result in runs.values()}) > 1:
         raise InputError(
@@ -136,7 +138,8 @@ def plan(
     return stack_results(runs)
 
 
-def _plan_run(sampled: Cells, goal: _Goal, source: str | Path | None) -> Plan:
+def plan_of(sampled: Cells, goal: Order, source: str | Path | None = None) -> Plan:
+    """`plan` for one run that is already checked."""
     cells = sampled.comparable
     shop = Shop.open(cells, goal.budget, goal.prices)
     # More samples of a greedy run are copies, and where none was right only the prior would speak for more.
@@ -185,7 +188,7 @@ def _affordable(offers: pd.DataFrame, limits: dict[str, float], unit: str) -> pd
     return offers
 
 
-def _choose(offers: pd.DataFrame, front: pd.DataFrame, goal: _Goal) -> tuple[pd.DataFrame, list[str]]:
+def _choose(offers: pd.DataFrame, front: pd.DataFrame, goal: Order) -> tuple[pd.DataFrame, list[str]]:
     best = front[front["value"] >= front["value"].max() - (goal.within or 0)].head(1).reset_index(drop=True)
     if goal.accuracy is None:
         return best, []

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 import bridge
-from bridge.measuring.cells import Cells
 from bridge.planning.offers import Shop
 from bridge.reporting.findings import NEARLY_BEST, Findings, at_budget, or_reason
 
@@ -43,7 +42,7 @@ def _greedy_offers(found: Findings, unit: str) -> list[Row]:
     """The baseline's affordable budgets, if it is priced as the plan is."""
     if found.run.greedy is None or found.greedy is None:
         return []
-    shop = or_reason(Shop.open, Cells(found.run.greedy.samples), None, None)
+    shop = or_reason(Shop.open, found.run.greedy.cells, None, None)
     if isinstance(shop, str) or shop.unit != unit:
         return []
     rows = found.greedy.assign(cost=shop.costs["cost"][: len(found.greedy)])

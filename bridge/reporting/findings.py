@@ -17,8 +17,9 @@ from bridge.forecasting.forecast import forecast_of
 from bridge.forecasting.reach import FEWEST_SAMPLES, N_REACH
 from bridge.loading.runs import health
 from bridge.measuring.cells import Cells
-from bridge.measuring.curves import curves_of
+from bridge.measuring.curves import curves_of, short_note
 from bridge.planning.offers import stretches
+from bridge.planning.plan import Order, plan_of
 from bridge.reporting.runs import Run
 from bridge.reporting.stubborn import Stubborn, stubborn
 from bridge.twinning.twin import twin_of
@@ -51,9 +52,9 @@ class Findings:
     level: float
     goal: Goal = Goal()
 
-    @cached_property
+    @property
     def cells(self) -> Cells:
-        return Cells(self.run.samples)
+        return self.run.cells
 
     @property
     def metric(self) -> str:
@@ -70,6 +71,11 @@ class Findings:
         return self.curves[self.metric]
 
     @property
+    def shortfall(self) -> list[str]:
+        """What to say of the problems that have too few samples for the curves, if there are any."""
+        return [short_note(self.measured)] if self.measured["short"].any() else []
+
+    @property
     def budget(self) -> int | None:
         """The budget that stands for the run: the longest of those that have the most samples."""
         budget = self.measured.loc[self.measured["n"] == self.measured["n"].max(), "budget"].max()
@@ -79,7 +85,7 @@ class Findings:
     def greedy(self) -> pd.DataFrame | None:
         if self.run.greedy is None:
             return None
-        return curves_of(Cells(self.run.greedy.samples), "pass", np.array([1]), self.level)
+        return curves_of(self.run.greedy.cells, "pass", np.array([1]), self.level)
 
     @property
     def problem_counts(self) -> set[int]:
@@ -110,16 +116,10 @@ class Findings:
 
     @cached_property
     def plan(self) -> bridge.Plan | str:
-        return or_reason(
-            bridge.plan,
-            self.run.samples,
-            tokens=self.goal.tokens,
-            accuracy=self.goal.accuracy,
-            within=NEARLY_BEST if self.goal == Goal() else None,
-            max_n=self.most_n,
-            metric=self.metric,
-            level=self.level,
-        )
+        limits = {} if self.goal.tokens is None else {"cost": self.goal.tokens}
+        within = NEARLY_BEST if self.goal == Goal() else None
+        order = Order(limits, self.goal.accuracy, within, self.most_n, self.metric, self.level)
+        return or_reason(plan_of, self.cells, order)
 
     @property
     def cost_unit(self) -> str:
@@ -130,7 +130,7 @@ class Findings:
     @cached_property
     def forecasts(self) -> dict[str, bridge.Forecast | str]:
         """The default method over the whole map, and the paper's for the most samples."""
-        depth, budgets = self.cells.depth.max(), self.cells.budgets
+        depth, budgets = self.cells.reach.max(), self.cells.budgets
         ns = np.r_[arguments.doublings(self.usual_n), np.minimum(np.multiply(REACH, self.usual_n), self.furthest_n)]
         ns = np.r_[self.measured["n"], ns[ns > depth]]
         if not isinstance(self.plan, str):
@@ -179,7 +179,7 @@ class Findings:
 
         tables = {"one": self.measured[self.measured["n"] == 1], "greedy": self.greedy, **self.curves}
         for method, result in self.forecasts.items():
-            if not isinstance(result, str) and self.furthest_n > self.cells.depth.max():
+            if not isinstance(result, str) and self.furthest_n > self.cells.reach.max():
                 tables[method] = result.table[result.table["n"] == self.furthest_n]
         budgets = [row["budget"] for row in self.measured.drop_duplicates("budget").to_dict("records")]
         return [{"budget": budget, **{name: last(rows, budget) for name, rows in tables.items()}} for budget in budgets]

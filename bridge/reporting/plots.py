@@ -9,7 +9,7 @@ import pandas as pd
 
 import bridge
 from bridge.reporting import figures, sheets
-from bridge.reporting.charts import COLOURS, Chart, Series
+from bridge.reporting.charts import COLOURS, INK, Chart, Series
 from bridge.reporting.sheets import Panel
 from bridge.results import Result
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 MOST_BUDGETS = 5  # curves in one chart
 LABEL_WIDTH = 42  # characters
+LETTERS_AN_INCH = 11
 
 
 def plot(result: Result | pd.DataFrame) -> "Figure":
@@ -25,8 +26,21 @@ def plot(result: Result | pd.DataFrame) -> "Figure":
 
     # Going through pyplot turns a notebook's display on. Closing keeps the figure from showing there twice.
     figure = sheets.draw(list(_panels(result)), figure=pyplot.figure())
+    if labels := _shared_labels(result):
+        width = int(LETTERS_AN_INCH * figure.get_figwidth())
+        words = "\n".join(textwrap.fill(label, width) for label in labels)
+        figure.suptitle(words, x=0.02, ha="left", size=10, color=INK, parse_math=False)
+        figure.set_figheight(figure.get_figheight() + 0.17 * len(words.splitlines()))
     pyplot.close(figure)
     return figure
+
+
+def _shared_labels(result: Result | pd.DataFrame) -> list[str]:
+    """The runs that the whole figure is about: a lone one, or the two of a comparison."""
+    table = _main_table(result)
+    if "difference" in table and "runs" in table.attrs:
+        return [f"{place}: {run}" for place, run in zip(("First", "Second"), table.attrs["runs"], strict=True) if run]
+    return [str(table["run"].iloc[0])] if "run" in table and table["run"].nunique() == 1 else []
 
 
 def _panels(result: Result | pd.DataFrame) -> Iterator[Panel]:
@@ -44,6 +58,8 @@ def _main_table(result: Result | pd.DataFrame) -> pd.DataFrame:
     match result:
         case bridge.Forecast():
             return result.table.assign(forecast=True)
+        case bridge.Plan():
+            return result.frontier
         case bridge.Backtest():
             return result.cells
         case bridge.Diagnosis():
@@ -88,7 +104,7 @@ def _surface(what: str, rows: pd.DataFrame) -> Iterator[Chart]:
 
 
 def _runs(table: pd.DataFrame) -> list[tuple[str, pd.DataFrame]]:
-    """Each run's rows, under a label that fits a panel. A lone run needs none."""
+    """Each run's rows, under a label that fits a panel. A lone run's heads the figure instead."""
     if "run" not in table or table["run"].nunique() == 1:
         return [("", table)]
     return [(textwrap.fill(str(run), LABEL_WIDTH), rows) for run, rows in table.groupby("run", sort=False)]

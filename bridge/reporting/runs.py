@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ import bridge
 from bridge import loading
 from bridge.errors import InputError
 from bridge.loading.runs import reproducing_command
-from bridge.measuring.cells import is_greedy, mode_of
+from bridge.measuring.cells import Cells
 
 Source = str | Path | pd.DataFrame
 Settings = Mapping[str, Mapping[str, Any]]
@@ -31,9 +32,13 @@ class Run:
     notices: tuple[str, ...] = ()  # what reading the source had to decide
     greedy: "Run | None" = None
 
+    @cached_property
+    def cells(self) -> Cells:
+        return Cells(self.samples)
+
     @property
     def mode(self) -> str | None:
-        return mode_of(self.samples)
+        return self.cells.mode
 
     @property
     def simulated(self) -> bool:
@@ -41,7 +46,7 @@ class Run:
 
     @property
     def is_greedy(self) -> bool:
-        return is_greedy(self.samples) or "greedy" in _parts(self.label)
+        return self.cells.greedy or "greedy" in _parts(self.label)
 
     @property
     def command(self) -> str | None:

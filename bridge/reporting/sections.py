@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-import bridge
+from bridge.measuring.comparison import comparison_of
 from bridge.reporting import figures
 from bridge.reporting.charts import Chart
 from bridge.reporting.findings import Findings, at_budget, or_reason
@@ -50,10 +50,15 @@ def side_by_side(findings: Sequence[Findings]) -> list[Chart]:
     return charts
 
 
+def numbered(findings: Sequence[Findings]) -> list[str]:
+    """What those numbers stand for, in a chart that leaves the page."""
+    return [f"Run {number}: {found.run.label}" for number, found in enumerate(findings, start=1)]
+
+
 def paired(first: Findings, other: Findings) -> dict[Any, Any] | str:
     """The difference on shared problems, at the longest shared budget with the most samples."""
     metric = first.metric if first.metric == other.metric else "pass"
-    table = or_reason(bridge.compare, first.run.samples, other.run.samples, metric=metric, level=first.level)
+    table = or_reason(comparison_of, (first.cells, other.cells), metric, None, first.level)
     return table if isinstance(table, str) else table.to_dict("records")[-1] | {"metric": metric}
 
 

@@ -75,7 +75,7 @@ def twin_of(cells: Cells, trial: Backtest | None = None) -> Twin:
     """One run's twin. `trial` is its `papers_backtest`, if that is at hand."""
     if cells.comparable is not cells:
         cells, trial = cells.comparable, None
-    if cells.greedy or cells.problems[0] < FEWEST_PROBLEMS or cells.depth.max() < FEWEST_SAMPLES:
+    if cells.greedy or cells.problems[0] < FEWEST_PROBLEMS or cells.reach.max() < FEWEST_SAMPLES:
         raise InputError(f"A twin needs {FEWEST_PROBLEMS} problems or more, with {FEWEST_SAMPLES} samples of each.")
     metric = "majority" if "answer" in cells.rows else "pass"
     trial = trial or papers_backtest(cells, metric)
@@ -83,7 +83,7 @@ def twin_of(cells: Cells, trial: Backtest | None = None) -> Twin:
     pilot = trial.seen
     match = closest(lengths[cells.steps_of(pilot)], pilot["n"].to_numpy(), pilot["value"].to_numpy(), metric)
 
-    setting = _covering(match.setting, match.steps(lengths).max(), n=min(int(cells.depth.max()), MOST_SAMPLES))
+    setting = _covering(match.setting, match.steps(lengths).max(), n=min(int(cells.reach.max()), MOST_SAMPLES))
     simulation = _Simulation(Cells(simulated(setting)), match.steps(lengths))
     surfaces = {name: simulation.beside(cells, name) for name in dict.fromkeys([metric, "pass"])}
     surface = surfaces[metric]

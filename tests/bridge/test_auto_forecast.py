@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 from scipy.special import expit, ndtr
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import bridge
 import synthetic
@@ -286,3 +287,26 @@ def test_fitting_on_a_part_of_many_problems_changes_little(draw_pool, monkeypatc
     whole = only(pilot, n=256)
     monkeypatch.setattr("bridge.forecasting.votes.MOST_PATTERNS", 300)
     assert only(pilot, n=256).value == pytest.approx(whole.value, abs=0.005)
+
+
+@pytest.mark.filterwarnings("ignore:Up to 1 of 30")
+def test_one_problem_with_a_single_sample_does_not_cap_the_published_methods(chains):
+    whole = chains([500, 1000, 2000], n=8, problems=30)
+    thin = whole[(whole.problem > 0) | (whole["sample"] == 0)]
+    measured = bridge.curves(thin, n=8).value.iloc[-1]
+    for method in ("no-gain", "algorithm3"):
+        row = only(thin, n=8, budget=2000, method=method)
+        assert row.low < row.value == pytest.approx(measured)
+
+
+def test_fits_run_on_one_thread_and_leave_the_callers_alone(chains, monkeypatch):
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if "numpy" in pool["filepath"]}
+
+    during, fit = set(), Mixture.fit
+    monkeypatch.setattr(Mixture, "fit", lambda mixture: during.update(threads()) or fit(mixture))
+    with threadpool_limits(2, "blas"):
+        if threads() != {2}:
+            pytest.skip("this NumPy has no threads of its own to limit")
+        bridge.forecast(chains([1000], n=4, problems=10))
+        assert (during, threads()) == ({1}, {2})

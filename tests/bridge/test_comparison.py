@@ -23,6 +23,15 @@ def test_the_interval_covers_the_true_difference_and_pairing_narrows_it(draw_poo
     assert (table.high - table.low).mean() < (alone.high - alone.low).mean() / 2
 
 
+@pytest.mark.filterwarnings("ignore:Up to 1 of 30")
+def test_one_problem_with_a_single_sample_does_not_cap_a_comparison(chains):
+    whole = chains([1000], n=8, problems=30)
+    thin = whole[(whole.problem > 0) | (whole["sample"] == 0)]
+    table = bridge.compare(whole, thin)
+    assert table[["n", "short"]].to_numpy().tolist() == [[1, 0], [2, 1], [4, 1], [8, 1]]
+    assert table.difference.tolist() == pytest.approx((bridge.curves(thin).value - bridge.curves(whole).value).tolist())
+
+
 def test_a_greedy_run_in_the_same_table_is_compared_at_every_n(chains):
     greedy, sampled = chains([1000], n=1).assign(temperature=0), chains([1000], n=4).assign(temperature=1)
     table = bridge.compare(pd.concat([greedy.assign(run="greedy"), sampled.assign(run="sampled")]))

@@ -11,6 +11,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import bridge
+from bridge.loading import validate
+from bridge.measuring.cells import Cells
+from bridge.measuring.majority import majority
 
 RIGHT = {"a", "A"}  # Two spellings that a grader accepts, and that a vote cannot know to be one.
 samples = st.tuples(st.sampled_from(["a", "a", "A", "b", "b", "c", "d", None]), st.sampled_from([0, 0.1, 0.2, 0.3, 2]))
@@ -113,6 +116,51 @@ def test_runs_never_vote_together_and_short_runs_give_what_they_have():
     curve = bridge.curves(pd.concat([sampled.assign(run="t=1"), greedy.assign(run="greedy")]), n=[1, 4])
     assert curve[["run", "n"]].to_numpy().tolist() == [["t=1", 1], ["t=1", 4], ["greedy", 1]]
     assert curve.value.tolist() == pytest.approx([0.25, 0, 1])
+
+
+@pytest.mark.parametrize("metric", RULES)
+def test_a_few_problems_with_few_samples_count_with_all_that_they_have(metric):
+    rng = np.random.default_rng(0)
+    whole = [[(rng.choice([*"aabc"]), int(rng.integers(3))) for _ in range(8)] for _ in range(20)]
+    pools = [whole[0][:1], whole[1][:3], *whole[2:]]
+    with pytest.warns(bridge.InputWarning, match="Up to 2 of 20 problems lack samples for N = 4"):
+        curve = bridge.curves(table(pools), metric)
+    assert curve[["n", "problems", "short"]].to_numpy().tolist() == [[1, 20, 0], [2, 20, 1], [4, 20, 2], [8, 20, 2]]
+    expected = [
+        np.mean([np.mean([RULES[metric](s) for s in combinations(pool, min(n, len(pool)))]) for pool in pools])
+        for n in curve.n
+    ]
+    np.testing.assert_allclose(curve.value, expected, atol=1e-11)
+    pd.testing.assert_frame_equal(curve.drop(columns="short")[:1], bridge.curves(table(pools), metric, n=1))
+
+
+@pytest.mark.filterwarnings("ignore::bridge.InputWarning")
+@pytest.mark.parametrize("missing", ["a", "b"])
+def test_the_interval_allows_for_whatever_the_missing_samples_were(missing):
+    seen = [("b" if missing == "a" else "a", 0)]
+    rest = [[("a", 0)] * 8, [("b", 0)] * 8] * 450
+    truth = bridge.curves(table([seen + [(missing, 0)] * 7] * 100 + rest), n=8).value[0]
+    row = bridge.curves(table([seen] * 100 + rest), n=8).iloc[0]
+    assert abs(row.value - truth) == pytest.approx(0.1)
+    assert row.low < truth < row.high
+
+
+@pytest.mark.parametrize(("counts", "ns"), [([7] + [8] * 19, [1, 2, 4, 7]), ([2] * 3 + [8] * 17, [1, 2])])
+def test_problems_that_lack_a_few_samples_or_are_many_cap_the_curve(counts, ns):
+    curve = bridge.curves(table([[("a", 0)] * count for count in counts]))
+    assert (curve.n.tolist(), "short" in curve) == (ns, False)
+
+
+@pytest.mark.parametrize("total", [12, 70, 400])
+def test_a_vote_is_the_same_alone_among_other_n_and_when_recalled(total, draw_pool):
+    rng = np.random.default_rng(total)
+    pool = validate(draw_pool(rng.dirichlet([3, 2, 2, 1, 1], 12), total, rng))
+    ns = np.unique(np.geomspace(1, total, 12).round().astype(int))
+    alone = np.hstack([majority(Cells(pool), np.array([n])) for n in ns])
+    cells = Cells(pool)
+    majority(cells.only(cells.of_row % 2 == 0), ns[::2])
+    for _ in range(2):
+        np.testing.assert_allclose(majority(cells, ns), alone, atol=1e-11)
 
 
 def test_every_problem_counts_the_same_in_tokens_and_unfinished():

@@ -35,7 +35,9 @@ def test_a_result_shows_its_tables_and_plots_them(samples, result, table, column
     assert f"{values.iloc[-1]:.6g}" in html
     assert "&lt;script&gt;" in html
     assert "<script>" not in html
-    assert np.isin(values, drawn(result.plot())).all()
+    figure = result.plot()
+    assert np.isin(values, drawn(figure)).all()
+    assert figure.get_suptitle() == ODD
 
 
 def test_a_backtest_plots_each_method(samples):
@@ -62,6 +64,8 @@ def test_long_labels_stay_within_their_panels(samples):
 
 
 def test_a_comparison_plots_the_difference(samples):
-    table = bridge.compare(samples, samples.assign(correct=True, answer=0))
-    assert np.isin(table["difference"], drawn(table.plot())).all()
+    table = bridge.compare(samples, samples.assign(correct=True, answer=0, run="b"))
+    figure = table.plot()
+    assert np.isin(table["difference"], drawn(figure)).all()
+    assert figure.get_suptitle() == f"First: {ODD}\nSecond: b"
     assert set(table["mode"]) == {"forced"}

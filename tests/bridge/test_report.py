@@ -10,6 +10,7 @@ import pytest
 
 import bridge
 from bridge import InputError
+from bridge.forecasting import votes as votes_model
 from bridge.reporting import Exhibit, figures, report, sheets
 from bridge.reporting.advice import advise
 from bridge.reporting.findings import Findings, Goal
@@ -99,7 +100,8 @@ def test_the_page_opens_with_the_plan_in_words(shown, grid):
 def test_hovering_over_a_point_shows_its_value(shown, grid, section, words):
     point = shown.locator(f"#{section} figure").first.locator(f"[data-tip*='{words}']").last
     point.scroll_into_view_if_needed()
-    shown.wait_for_timeout(100)  # Scrolling hides the tip.
+    # Scrolling hides the tip, and its event comes before the next frame.
+    shown.evaluate("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
     box = point.bounding_box()
     shown.mouse.move(box["x"] + box["width"] / 2 + 3, box["y"] + box["height"] / 2)
     expected = {
@@ -130,9 +132,25 @@ def test_a_figure_saves_as_svg_and_png_with_its_title_and_legend(shown):
         assert download.value.suggested_filename == f"accuracy-against-samples-at-t-4-000.{kind}"
         saved[kind] = download.value.path().read_bytes()
     words = set(ElementTree.fromstring(saved["svg"]).itertext())
-    assert words >= {"Accuracy against samples, at T = 4,000", "Majority vote", "Samples, N"}
+    assert words >= {"Accuracy against samples, at T = 4,000", "Majority vote", "Samples, N", "Table 1"}
     pixels = np.round(255 * imread(io.BytesIO(saved["png"]))[..., :3])
     assert (pixels == (0x00, 0x72, 0xB2)).all(axis=2).sum() > 2000
+
+
+def test_a_saved_figure_names_its_run_whole_and_as_text(page):
+    page.set_viewport_size({"width": 760, "height": 800})
+    with page.expect_download() as download:
+        page.locator("#measured figure").first.get_by_text("SVG").click()
+    saved = page.context.new_page()
+    saved.set_content(download.value.path().read_text(encoding="utf-8"))
+    lines = saved.locator("svg > text[font-size='12']")
+    assert "".join(lines.all_text_contents()) == ODD
+    assert lines.evaluate_all(
+        """lines => lines.every(line => {
+            const box = line.getBBox(), frame = line.ownerSVGElement.viewBox.baseVal;
+            return box.x + box.width <= frame.width && box.y + box.height <= frame.height;
+        })"""
+    )
 
 
 def test_a_title_that_wraps_on_a_phone_is_saved_whole(shown):
@@ -223,6 +241,18 @@ def test_one_problem_with_a_single_sample_does_not_cap_the_answer(grid):
         found = Findings(gather([thin], {})[0], 0.9)
         assert found.surface["n"].unique().tolist() == [1, 2, 4, 8, 16, 32, 64]
         assert found.plan.choice["n"].item() > 4
+        assert found.measured["n"].unique().tolist() == [1, 2, 4, 8, 16]
+        assert found.shortfall[0].startswith("Up to 1 of 40 problems lack samples for N = 2 and above.")
+        assert set(found.backtest.cells["n"]) == {8, 16}
+        assert not isinstance(found.forecasts["algorithm3"], str)
+
+
+def test_the_plan_and_the_map_share_one_fit_and_the_plan_is_the_public_one(grid, monkeypatch):
+    found, fitted, fit = Findings(gather([grid], {})[0], 0.9, Goal(tokens=9000)), [], votes_model._Posterior
+    monkeypatch.setattr(votes_model, "_Posterior", lambda ballots: fitted.append(ballots.key) or fit(ballots))
+    assert found.surface["forecast"].any()
+    assert len(fitted) == len(set(fitted)) == 5
+    pd.testing.assert_frame_equal(found.plan.frontier, bridge.plan(grid, tokens=9000, max_n=found.most_n).frontier)
 
 
 def test_single_samples_are_tried_on_their_long_budgets(chains):
@@ -242,6 +272,7 @@ def test_runs_are_compared_problem_by_problem(tmp_path):
     better = votes(run="b", answer="7", correct=True)
     html = report(votes(run="a"), better, out=tmp_path / "r.html").read_text(encoding="utf-8")
     assert "<b>+66.7 points</b>" in html
+    assert 'data-runs="[&#34;Run 1: a&#34;, &#34;Run 2: b&#34;]"' in html
 
 
 def test_the_size_does_not_follow_the_replies(tmp_path):

@@ -10,6 +10,7 @@ from typer.testing import CliRunner
 import bridge
 import synthetic
 from bridge.cli import app
+from bridge.forecasting.ballots import Ballots
 from bridge.loading import validate
 from bridge.measuring.cells import Cells
 from bridge.measuring.gaps import gaps
@@ -36,7 +37,7 @@ def found(run):
 
 
 def test_a_simulated_run_is_recovered(found, run):
-    assert found.surface["value"].tolist() == bridge.curves(run)["value"].tolist()
+    assert found.surface["value"].tolist() == pytest.approx(bridge.curves(run)["value"].tolist(), abs=1e-12)
     assert found.surface["held_back"].sum() == 3 * 3
     assert np.ptp(found.surface["value"]) > 0.3
     assert found.surface["difference"].abs().mean() < 0.015
@@ -90,6 +91,14 @@ def test_the_measured_gap_by_hand():
     answers = [*"7771", *"1127", "7", "7", None, None]
     samples = pd.DataFrame({"problem": [*"aaaabbbbcccc"], "answer": answers, "gold": "7"})
     assert gaps(Cells(validate(samples))).iloc[0].tolist() == pytest.approx([(0.5 - 0.25 + 0.5) / 3, 2 / 3, 0.5])
+
+
+@pytest.mark.filterwarnings("ignore::bridge.InputWarning")
+def test_an_answer_marked_right_half_of_the_time_is_right_in_the_gap_as_in_the_forecast():
+    samples = pd.DataFrame({"problem": "a", "answer": [*"777711"], "correct": [1, 1, 0, 0, 0, 0]})
+    cells = Cells(validate(samples))
+    ballots = Ballots.count(cells, 0)
+    assert (ballots.right[0], ballots.rivals[0, 0], gaps(cells)["gap"][0]) == (4, 2, pytest.approx(2 / 6))
 
 
 def test_verdicts_at_one_budget_get_a_twin_on_pass_at_n(draw_pool):

@@ -32,10 +32,18 @@ function element(name, attributes, text = "") {
   return made;
 }
 
-// The figure as it is laid out on the page, title and legend included, in one SVG that stands alone.
+// Lines that fit the width, broken at a space where there is one.
+function wrapped(text, width, font) {
+  const pen = Object.assign(document.createElement("canvas").getContext("2d"), { font });
+  const most = Math.max(1, Math.floor((0.9 * width * [...text].length) / pen.measureText(text).width));
+  return text.replace(/[\s\p{Cc}]+/gu, " ").match(new RegExp(`.{1,${most}}( |$)|.{${most}}`, "gu"));
+}
+
+// The figure as it is laid out on the page, with its title, its legend and below them its runs, in one SVG that stands alone.
 function standalone(figure) {
-  const frame = figure.getBoundingClientRect();
-  const margin = 14, width = Math.ceil(frame.width) + 2 * margin, height = Math.ceil(frame.height) + 2 * margin;
+  const frame = figure.getBoundingClientRect(), margin = 14, leading = 16;
+  const runs = JSON.parse(figure.dataset.runs).flatMap((run) => wrapped(run, frame.width, `12px ${getComputedStyle(figure).fontFamily}`));
+  const width = Math.ceil(frame.width) + 2 * margin, height = Math.ceil(frame.height) + 2 * margin + leading * runs.length;
   const picture = element("svg", { width, height, viewBox: `0 0 ${width} ${height}`, "font-family": getComputedStyle(figure).fontFamily });
   picture.append(element("rect", { width, height, fill: "#fff" }));
   for (const part of figure.querySelectorAll(".key, .plot > svg, [data-words]")) {
@@ -58,6 +66,9 @@ function standalone(figure) {
       }
       picture.append(words);
     }
+  }
+  for (const [line, words] of runs.entries()) {
+    picture.append(element("text", { x: margin, y: margin + frame.height + leading * (line + 1), fill: "#57606a", "font-size": 12 }, words));
   }
   return new Blob([new XMLSerializer().serializeToString(picture)], { type: "image/svg+xml" });
 }
