@@ -50,7 +50,10 @@ _WORKED = re.compile(
 )
 _LAST_IN_JSON = re.compile(r"(-?[\d.]++) ?\}")
 _ARTICLE = re.compile(r"(?:the|an?) (?!total|dozen|hundred|thousand|half|third|quarter|square root)")
-_SENTENCE_GOES_ON = re.compile(r"(?!Yes|No)[A-Z][a-zA-Z ]++, (?!which|because|since|as |after|with)[a-zA-Z].*\d")
+# "In total, she has 5", and the first line of a list of labelled values.
+_GOES_ON = re.compile(
+    r"(?!Yes|No)[A-Z][a-zA-Z ]++, (?!which|because|since|as |after|with)[a-zA-Z].*\d|[a-zA-Z *]++:.*\d.*\n *- .*\d"
+)
 _NAMING = re.compile(r"\w+(?: pair| point)?(?:\.?$| [$\\(\[])|[-$\d]")
 
 
@@ -94,7 +97,7 @@ def _is_working(clause: str, rest: str) -> bool:
     """Whether "Answer:" opens a calculation, or a sentence that `last_value` reads better."""
     if "=" in clause and not re.match(r"\W*[a-z] ?=", clause):
         return True
-    if _SENTENCE_GOES_ON.match(rest):
+    if _GOES_ON.match(rest):
         return True
     if re.match(r"\W*[A-J][).:] ", clause) or (
         re.match(r"\W*\d", clause) and not re.search(r"\d", rest[len(clause) :])

@@ -41,10 +41,12 @@ _CHECK = re.compile(
     r"(?!(?s:.*?)\b(?:So|so|Therefore|Thus)\b)"
     r"|(?:(?:Let me|Let's|To) (?:double-)?(?:check|verify)|Checking)[:.][^=]{1,80}+=[ $]*+-?[\d.,/]++\D*+$"
 )
-# "The maximum is 25 when x = 5" offers 25.
-_EXTREME = re.compile(
+# What follows the 25 of "The maximum is 25 when x = 5", or the 45 of "It takes 45 minutes to fill 3 tanks".
+_CIRCUMSTANCE = re.compile(
     r"(?:imum|largest|smallest|greatest|least) [^.]*?\bis ([^=]*?\d[}$\\)*]*+),? (?:[a-z]++ ){0,3}?(?:at|when) [^.=]*+="
     r"(?![^.]*\. )"
+    r"|\b(?:take|need|cost|require)s? (\$?\d[\d.,/]*+(?: (?!to |and )[a-z]++){1,3})"
+    r" to [a-z]++ (?!.* (?:is|so|and) )[^.,=]*+\.?$"
 )
 # Numbers that are not offered as the answer.
 _ASIDE = re.compile(
@@ -73,7 +75,7 @@ _ASIDE = re.compile(
 _SETTING = re.compile(
     r"[%$]?(?: ?\\\))?(?:,(?= which took| down| up| compared)|(?! and | so )[ /][a-zA-Z'/]*+)*? "
     r"(?:(?:after|in|over|during|within|from|for|among|with|out of|took|compared to|when divided by"
-    r"|(?:of|for|in|over|from) the [a-z]++"
+    r"|(?:of|for|in|over|from) the [a-z]++|(?:after|before) [a-z]+ing"
     r"|(?:the|those|these|all|every|each|his|her|their)(?: first| last| next| same| entire)?) "
     r"|\([a-z ≈]*+)(?:\\?\$|\\\()?"
 )
@@ -111,8 +113,8 @@ def last_value(text: str) -> str | None:
         return None
     if (check := _CHECK.search(text)) and NUMBER.search(text, 0, check.start()):
         text = text[: check.start()]
-    if extreme := _EXTREME.search(text, len(text) - len(_last_line(text))):
-        text = text[: extreme.end(1)]
+    if offered := _CIRCUMSTANCE.search(text, len(text) - len(_last_line(text))):
+        text = text[: offered.end(1 if offered[1] else 2)]
     text = _in_dollars(_ASIDE.sub(" ", text)).rstrip()
     if value := _set_apart(_last_line(text)):
         return value

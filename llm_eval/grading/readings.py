@@ -31,7 +31,7 @@ _UNIT = re.compile(rf"{_MARKUP}(?:[\\/]?(?P<unit>%|{_WORD})(?P<more>(?: {_WORD})
 _LINK = re.compile(
     rf"{_UNIT.pattern}(?:\(?(?P<share>out of(?: the| every)?|in)"
     rf"|(?P<pause>[,(])?{_MARKUP}(?P<doubt>(?:(?:{_DOUBT}|even),? ?)++)"
-    rf"|\(|[,(]? ?(?:which is|that is|i\.e\.),?) ?(?:about|approximately|roughly|equivalently,?)?{_MARKUP}"
+    rf"|[(=]|[,(]? ?(?:which is|that is|i\.e\.),?) ?(?:about|approximately|roughly|equivalently,?)?{_MARKUP}"
 )
 _ALGEBRA = re.compile(r"(?![mg]\b)[a-zA-Z]\b|[!^]\S| ?[-+] ?[\w\\]|\\(?![ ,;()%]|text|math)")
 _OPENING = re.compile(rf"(?:either|about|approximately)?{_MARKUP}")
