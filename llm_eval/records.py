@@ -6,13 +6,11 @@ A reply that cannot be continued, as in a chat, is a cut that holds its whole te
 """
 
 from array import array
-from dataclasses import dataclass, field
 from typing import Annotated, Literal, NamedTuple
 
-from msgspec import Meta, Struct
-from pydantic import Field
+from msgspec import Meta, Struct, field
 
-TokenId = Annotated[int, Field(ge=0, lt=2**31), Meta(ge=0, lt=2**31)]
+TokenId = Annotated[int, Meta(ge=0, lt=2**31)]
 
 
 class ChainId(NamedTuple):
@@ -48,8 +46,7 @@ class Cut(Struct, tag="cut", tag_field="kind", kw_only=True, omit_defaults=True,
     uncounted: bool = False  # The server gave no counts, and `tokens` is the most that it can have cost.
 
 
-@dataclass
-class Chain:
+class Chain(Struct):
     ids: "array[int]" = field(default_factory=lambda: array("i"))
     text: str = ""
     ending: Literal["eos", "stop"] | None = None
@@ -66,4 +63,4 @@ class Chain:
             self.text, self.ending = self.text_of(record), record.ending
             if record.logprobs and len(self.logprobs) == len(self.ids):
                 self.logprobs.extend(record.logprobs)
-            self.ids.extend(record.ids)
+            self.ids.fromlist(record.ids)

@@ -7,6 +7,8 @@ from urllib.parse import urlsplit
 
 from pydantic import BaseModel, ConfigDict, Field, field_serializer, field_validator
 
+MAX_N = 100_000
+
 Mode = Literal["prompted", "capped", "forced"]
 Tokens = Annotated[int, Field(ge=1, le=1_000_000)]
 
@@ -71,7 +73,7 @@ class Sampling(BaseModel):
     limit: int | None = Field(default=None, ge=1)
     mode: Mode = "forced"
     budgets: tuple[Tokens, ...] = Field(default=(1024,), min_length=1, max_length=1000)
-    n: int = Field(default=8, ge=1, le=100_000)
+    n: int = Field(default=8, ge=1, le=MAX_N)
     temperature: float = Field(default=1.0, ge=0)
     top_p: float = Field(default=1.0, gt=0, le=1)
     top_k: int | None = Field(default=None, ge=1)

@@ -1,7 +1,9 @@
 """Keep a run within a number of generated tokens."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+
+from msgspec.structs import replace
 
 from llm_eval.drawing import Cost, Draw, Save, Wanted
 from llm_eval.prompting import END_THINK

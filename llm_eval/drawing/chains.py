@@ -1,14 +1,15 @@
 """Grow a chain as far as its longest budget, and cut a sample from it at each."""
 
 from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass
 from math import ceil
 from statistics import fmean
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from llm_eval.drawing.seeds import Seeds
 from llm_eval.engines import Completion, Job, Request, shared_length
-from llm_eval.prompting import END_THINK, Prompt, Prompter, answer_line, cue_after, find_stop, is_thinking
+from llm_eval.prompting import END_THINK, Prompter, answer_line, cue_after, find_stop, is_thinking
 from llm_eval.records import Chain, ChainId, Cut, Piece
 from llm_eval.settings import Sampling
 
@@ -34,7 +35,7 @@ class Cost(NamedTuple):
     prompt_tokens: int  # A prompt counts once, since later requests find it in the cache.
 
 
-class _Answer(NamedTuple):
+class _Answer(Struct, frozen=True):
     text: str = ""  # With its cue.
     tokens: int = 0
     logprobs: Sequence[float] = ()
@@ -55,14 +56,14 @@ def reply_room(settings: Sampling, *, thinks: bool) -> int:
     return settings.reply_tokens if thinks and settings.mode != "prompted" else 0
 
 
-@dataclass(frozen=True)
-class ChainWork:
+class ChainWork(Struct, frozen=True):
     """Draws the samples that are still wanted from one chain."""
 
     settings: Sampling
     prompter: Prompter
     seeds: Seeds
-    prompt: Prompt
+    prompt: list[int]
+    opening: str
     name: ChainId
     chain: Chain
     save: Save
@@ -86,18 +87,18 @@ class ChainWork:
 
     def _grow_to(self, length: int) -> Job:
         while not self.chain.ending and (start := len(self.chain.ids)) < length:
-            tokens, seed = (self.prompt.tokens + self.chain.ids).tolist(), self.seeds.of(self.name, "chain", start)
+            tokens, seed = self.prompt + self.chain.ids.tolist(), self.seeds.of(self.name, "chain", start)
             completion = yield Request(tokens, min(length - start, PIECE_TOKENS), seed, self._stops())
             self._record(self._piece(completion), len(completion.tokens))
 
     def _stops(self) -> tuple[str, ...]:
         """The engine knows nothing of think blocks, so it gets no stop strings until a chat's block has closed."""
-        template, text = self.prompter.template, self.chain.text or self.prompt.opening
+        template, text = self.prompter.template, self.chain.text or self.opening
         may_think = is_thinking(text) or (not text and self.prompter.thinks)
         return () if template.chat and may_think else template.stop
 
     def _piece(self, completion: Completion) -> Piece:
-        known, opening, stops = len(self.chain.ids), self.prompt.opening, self.prompter.template.stop
+        known, opening, stops = len(self.chain.ids), self.opening, self.prompter.template.stop
         ids = self.chain.ids.tolist() + completion.tokens
         text = opening + self.prompter.decode(ids[:-1] if completion.ending == "eos" else ids)
         # The engine misses a stop string that began in the piece before, and runs on.
@@ -117,12 +118,10 @@ class ChainWork:
     def _cut(self, budget: int, cap: int) -> Job:
         ids, whole = self.chain.ids[:cap], len(self.chain.ids) <= cap
         ended = self.chain.ending if whole else None
-        text = self.chain.text if whole else self.prompt.opening + self.prompter.decode(ids)
+        text = self.chain.text if whole else self.opening + self.prompter.decode(ids)
         answer = _Answer()
         if not ended and self.settings.mode == "forced":
-            answer = yield from self._force(
-                (self.prompt.tokens + ids).tolist(), cue_after(text, self.prompter.template)
-            )
+            answer = yield from self._force(self.prompt + ids.tolist(), cue_after(text, self.prompter.template))
         keep, rest = self._difference(text)
         scored = len(self.chain.logprobs) >= len(ids)
         cut = Cut(
@@ -133,14 +132,14 @@ class ChainWork:
             forced=answer.text,
             ending=ended or ("forced" if answer.text else "length"),
             tokens=len(ids) + answer.tokens,
-            prompt_tokens=len(self.prompt.tokens),
+            prompt_tokens=len(self.prompt),
             score=round(fmean([*self.chain.logprobs[:cap], *answer.logprobs]), 6) if scored else None,
         )
         self._record(cut, answer.tokens)
 
     def _force(self, tokens: list[int], cue: str) -> Generator[Request, Completion, _Answer]:
         cue_ids, stops = self.prompter.encode(cue), ("\n", *self.prompter.template.stop)
-        seed = self.seeds.of(self.name, "answer", len(tokens) - len(self.prompt.tokens))
+        seed = self.seeds.of(self.name, "answer", len(tokens) - len(self.prompt))
         answer = yield Request(tokens + cue_ids, self.settings.answer_tokens, seed, stops)
         # Some tokenizers drop the space before a first word, so the answer is decoded after its cue.
         both = self.prompter.decode(cue_ids + (answer.tokens[:-1] if answer.ending == "eos" else answer.tokens))
@@ -153,5 +152,5 @@ class ChainWork:
         self.chain.apply(record)
 
     def _difference(self, text: str) -> tuple[int, str]:
-        keep = shared_length(self.chain.text, text)
+        keep = len(self.chain.text) if text.startswith(self.chain.text) else shared_length(self.chain.text, text)
         return keep, text[keep:]

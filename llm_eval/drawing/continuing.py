@@ -1,6 +1,7 @@
 """Samples from an engine that continues tokens. There, one chain serves all its budgets."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from llm_eval.drawing.chains import ChainWork, Cost, Save, Wanted, chain_cost, reply_room
 from llm_eval.drawing.seeds import Seeds
@@ -20,6 +21,8 @@ class TokenWork:
             for problem, question in questions.items()
             for budget in stated
         }
+        # A prompt's samples start one after another. With one list between them, far fewer integers are in flight.
+        self._listed = lru_cache(1)(lambda key: self.prompts[key].tokens.tolist())
 
     def length(self, wanted: Wanted) -> int:
         return len(self.prompts[wanted.name.problem, wanted.name.prompted].tokens)
@@ -40,5 +43,6 @@ class TokenWork:
 
     def job(self, wanted: Wanted, save: Save) -> Job:
         name, chain, budgets = wanted
-        prompt = self.prompts[name.problem, name.prompted]
-        return ChainWork(self._settings, self.prompter, self._seeds, prompt, name, chain, save).job(budgets)
+        key = name.problem, name.prompted
+        prompt, opening = self._listed(key), self.prompts[key].opening
+        return ChainWork(self._settings, self.prompter, self._seeds, prompt, opening, name, chain, save).job(budgets)

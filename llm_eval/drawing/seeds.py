@@ -1,6 +1,7 @@
 """The seed of each request. It depends on the request's place in the run, and on no order of top-ups or shards."""
 
 import hashlib
+from array import array
 from dataclasses import dataclass, field
 
 from llm_eval.records import ChainId
@@ -12,28 +13,26 @@ class Seeds:
 
     run: int
     samples: int
-    _replaced: dict[tuple[str, int | None], dict[int, int]] = field(default_factory=dict)
+    _first: dict[tuple[str, int | None], "array[int]"] = field(default_factory=dict)
 
     def of(self, chain: ChainId, purpose: str, position: int) -> int:
         """The seed for the tokens from `position` on. No two chains of one prompt start with the same."""
-        if position == 0:
-            prompt = chain.problem, chain.prompted
-            if prompt not in self._replaced:
-                self._replaced[prompt] = self._replace_clashes(*prompt)
-            if chain.sample in self._replaced[prompt]:
-                return self._replaced[prompt][chain.sample]
-        return _hashed(self.run, *chain, purpose, position)
+        if position:
+            return _hashed(self.run, *chain, purpose, position)
+        prompt = chain.problem, chain.prompted
+        if prompt not in self._first:
+            self._first[prompt] = self._distinct(*prompt)
+        return self._first[prompt][chain.sample]
 
-    def _replace_clashes(self, problem: str, prompted: int | None) -> dict[int, int]:
-        """Give the next free seed to each sample whose hash an earlier one has. Among 100,000, about two do."""
-        taken: set[int] = set()
-        replaced = {}
+    def _distinct(self, problem: str, prompted: int | None) -> "array[int]":
+        """Each sample's first seed, hashed again if an earlier one has it. Among 100,000, about two do."""
+        seeds: dict[int, None] = {}
         for sample in range(self.samples):
             seed = _hashed(self.run, problem, sample, prompted, "chain", 0)
-            while seed in taken:
-                seed = replaced[sample] = _hashed(seed, sample)
-            taken.add(seed)
-        return replaced
+            while seed in seeds:
+                seed = _hashed(seed, sample)
+            seeds[seed] = None
+        return array("i", seeds)
 
 
 def _hashed(*place: object) -> int:

@@ -4,6 +4,8 @@ from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeVar
 
+from msgspec import Struct
+
 from llm_eval.errors import SamplingError
 
 Ending = Literal["eos", "stop", "length"]
@@ -12,8 +14,7 @@ Asked = TypeVar("Asked")
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """Continue `tokens` by at most `limit` more, or until the new text holds one of `stop`."""
 
     tokens: list[int]
@@ -22,8 +23,7 @@ class Request:
     stop: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Completion:
+class Completion(Struct, frozen=True):
     """At least one new token. Those of the stop string, or the end-of-sequence token, are included."""
 
     tokens: list[int]

@@ -10,10 +10,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from llm_eval.errors import SamplingError
 from llm_eval.records import ChainId
-from llm_eval.settings import Tokens
+from llm_eval.settings import MAX_N, Tokens
 
 MAX_SHARDS = 1000
-MAX_N = 100_000
 # The samples that a problem gets before the next one has its turn.
 # Few enough that every problem is soon reached, and enough that a prompt's prefill is shared.
 TURN = 4

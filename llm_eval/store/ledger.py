@@ -4,11 +4,11 @@ from array import array
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import cast
 
 from llm_eval.errors import SamplingError
 from llm_eval.records import Chain, ChainId, Cut, Piece
-from llm_eval.store.grids import MAX_N, Grid
+from llm_eval.settings import MAX_N
+from llm_eval.store.grids import Grid
 from llm_eval.store.log import decode, read_log
 
 RECENT_BYTES = 2**22  # Cuts mostly follow their chain closely. For the others it is read again.
@@ -75,22 +75,20 @@ class Ledger:
         for number in range(len(logs)):
             self._scan(number)
 
-    def pieces(self, name: ChainId, before: int = 2**63) -> Iterator[Piece]:
+    def chain(self, name: ChainId, before: int = 2**63) -> Chain:
         """Read a chain's pieces from disk, as far as a place."""
         latest, places = self._latest.get((name.problem, name.prompted), ()), []
         piece = latest[name.sample] if name.sample < len(latest) else 0
         while piece:
             places.append(self._places[piece])
             piece = self._previous[piece]
-        for number, offset in (divmod(place, _LOG_SPAN) for place in reversed(places) if place < before):
-            with self.logs[number].open("rb") as log:
-                log.seek(offset)
-                yield cast(Piece, decode(log.readline()))
-
-    def chain(self, name: ChainId) -> Chain:
         chain = Chain()
-        for piece in self.pieces(name):
-            chain.apply(piece)
+        for place in reversed(places):
+            if place < before:
+                number, offset = divmod(place, _LOG_SPAN)
+                with self.logs[number].open("rb") as log:
+                    log.seek(offset)
+                    chain.apply(decode(log.readline()))
         return chain
 
     def texts(self) -> Iterator[tuple[Cut, str]]:
@@ -105,7 +103,7 @@ class Ledger:
                 text = record.text
                 if record.keep:
                     known = recent.get(record.chain) or older.get(record.chain)
-                    text = (known or self._text(record.chain, number * _LOG_SPAN + start))[: record.keep] + text
+                    text = (known or self.chain(record.chain, number * _LOG_SPAN + start).text)[: record.keep] + text
                 if isinstance(record, Piece):
                     recent[record.chain] = text
                     held += len(text) + 200
@@ -113,12 +111,6 @@ class Ledger:
                         recent, older, held = {}, recent, 0
                 else:
                     yield record, text
-
-    def _text(self, name: ChainId, before: int) -> str:
-        text = ""
-        for piece in self.pieces(name, before):
-            text = text[: piece.keep] + piece.text
-        return text
 
     def _scan(self, number: int) -> None:
         log, first, tokens, end = self.logs[number], len(self._places), 0, 0

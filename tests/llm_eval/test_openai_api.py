@@ -194,7 +194,8 @@ def test_a_limit_that_is_reported_as_an_error_is_a_cut_sample(mock, hosted):
 @pytest.mark.parametrize(
     ("choices", "message"),
     [
-        ([], "malformed reply .choices"),
+        ([], r"malformed reply .*\$.choices"),
+        ([{"finish_reason": "length"}], "neither a message nor a text"),
         ([{"message": {"content": "\\boxed{7}"}, "finish_reason": None}], "malformed"),
         ([{"message": {"content": "\\boxed{7}"}, "finish_reason": "abort"}], "aborted"),
         ([{"message": {"content": None}, "finish_reason": "stop"}], "without content"),

@@ -85,6 +85,22 @@ def test_waiting_in_a_queue_that_moves_is_no_time_out(mock, run):
     assert len(run(n=20, timeout=0.8, retries=0)) == len(mock.requests) == 20
 
 
+def test_a_request_that_is_overtaken_times_out_though_others_are_answered(mock, run):
+    asked_again = threading.Event()
+
+    def fault(request):
+        if request is mock.requests[0]:
+            asked_again.wait()
+        elif request == mock.requests[0]:
+            asked_again.set()
+        return asked_again.is_set() and (401, {})
+
+    mock.fault = fault
+    with pytest.raises(IncompleteRunError, match="denied access"):
+        run(n=20_000, concurrency=2, timeout=0.2, retries=1000, patience=1000)
+    assert len(mock.requests) < 20_000
+
+
 @pytest.mark.parametrize("status", [429, 502, 503])
 def test_a_spell_of_refusals_outlasts_the_retries_and_costs_no_sample(mock, run, status):
     mock.fault = lambda request: 2 <= len(mock.requests) <= 12 and (status, {"error": {"message": "Not now"}})

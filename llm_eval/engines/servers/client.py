@@ -2,13 +2,13 @@
 
 import asyncio
 import random
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Generator, Iterable
+from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from time import monotonic
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+import msgspec
 
 from llm_eval.engines import Asked, RefusedError, Result, advance
 from llm_eval.engines.servers.connection import Connection, PassingError, ShutOutError, Trouble
@@ -18,7 +18,7 @@ from llm_eval.settings import Sampling
 FIRST_BACK_OFF, LAST_BACK_OFF = 1.0, 30.0  # A pause is random, up to a number of seconds that doubles between these.
 FAILURES_IN_A_ROW = 16  # After so many chains have run out of retries, no more are started.
 
-Shape = TypeVar("Shape", bound=BaseModel)
+Shape = TypeVar("Shape")
 
 
 class Server:
@@ -37,7 +37,10 @@ class Server:
         self._thread = ThreadPoolExecutor(1, "ttc-server")
         # With a factory, it leaves this thread alone.
         self._runner = asyncio.Runner(loop_factory=asyncio.new_event_loop)
-        self._in_flight = self._answers = self._in_a_row = 0
+        # When each request was sent, and how many others had been answered by then. The oldest is first.
+        self._in_flight: dict[asyncio.Timeout, tuple[float, int]] = {}
+        self._timer: asyncio.TimerHandle | None = None
+        self._answers = self._in_a_row = 0
         self._answered_at = self._paused_until = 0.0
         self._failing_since: float | None = None
         self._reached = self._was_away = False
@@ -78,17 +81,24 @@ class Server:
 
     async def ask(self, url: str, shape: type[Shape], body: object = None) -> Shape:
         """Make one attempt at a request, and read the reply as `shape`."""
-        async with self._awaited():
-            content = await self._connection.exchange(url, body)
+        try:
+            async with asyncio.timeout(None) as deadline:
+                self._in_flight[deadline] = monotonic(), self._answers
+                if self._timer is None:
+                    self._time_out_overdue()
+                content = await self._connection.exchange(url, body)
+        except TimeoutError:
+            raise PassingError(f"{self.name} did not answer in time.", "silent") from None
+        finally:
+            del self._in_flight[deadline]
         if body is not None:  # A server that hangs still answers questions about itself.
             self._answers += 1
             self._answered_at, self._failing_since = monotonic(), None
         try:
-            return shape.model_validate_json(content)
-        except ValidationError as error:
-            fault, text = error.errors()[0], self.quote(content.decode(errors="replace"))
-            where = ".".join(map(str, fault["loc"])) or "body"
-            raise PassingError(f"{self.name} sent a malformed reply ({where}: {fault['msg']}): {text}") from None
+            return msgspec.json.decode(content, type=shape, strict=False)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            fault, text = self.quote(str(error)), self.quote(content.decode(errors="replace"))
+            raise PassingError(f"{self.name} sent a malformed reply ({fault}): {text}") from None
 
     async def retrying(self, attempt: Callable[[Asked], Awaitable[Result]], request: Asked) -> Result:
         """Repeat an attempt, with back-off, until it succeeds or there is no more hope."""
@@ -136,30 +146,17 @@ class Server:
             self._in_a_row = 0
             request = advance(job, result)
 
-    @asynccontextmanager
-    async def _awaited(self) -> AsyncIterator[None]:
-        """Count a request as in flight, and time it out. The wait in a server's queue, while that moves, is free."""
-        loop, seconds = asyncio.get_running_loop(), self._settings.timeout
-        overtaken_at = self._answers + 2 * self._settings.concurrency
-        timer: asyncio.TimerHandle
-
-        def expire() -> None:
-            nonlocal timer
-            if self._answers < overtaken_at and (left := self._answered_at + seconds - monotonic()) > 0:
-                timer = loop.call_later(left, expire)
-            else:
+    def _time_out_overdue(self) -> None:
+        """The wait in a server's queue, while that moves, is free. The oldest is due first, so one timer serves all."""
+        self._timer = None
+        for deadline, (sent, answers) in self._in_flight.items():
+            overtaken = self._answers - answers >= 2 * self._settings.concurrency
+            since = sent if overtaken else max(sent, self._answered_at)
+            if (left := since + self._settings.timeout - monotonic()) > 0:
+                self._timer = asyncio.get_running_loop().call_later(left, self._time_out_overdue)
+                return
+            if not deadline.expired():
                 deadline.reschedule(0)
-
-        timer = loop.call_later(seconds, expire)
-        self._in_flight += 1
-        try:
-            async with asyncio.timeout(None) as deadline:
-                yield
-        except TimeoutError:
-            raise PassingError(f"{self.name} did not answer in time.", "silent") from None
-        finally:
-            self._in_flight -= 1
-            timer.cancel()
 
     def _weigh(self, error: PassingError, tries: int, begun: float) -> None:
         """Raise if the request should be given up, and stop all others if the server should."""
@@ -179,7 +176,7 @@ class Server:
         elif error.trouble in ("away", "busy") and retries:
             self._failing_since = self._failing_since or now + error.wait
             # A server that is busy with our other requests will have room once they end.
-            queued = error.trouble == "busy" and self._in_flight
+            queued = error.trouble == "busy" and bool(self._in_flight)
             hopeless = tries > retries and not queued and now - self._failing_since >= self._settings.patience
             if not hopeless:
                 return

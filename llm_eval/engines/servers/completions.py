@@ -1,8 +1,9 @@
 """A client of the completions endpoint of OpenAI-compatible servers, which can continue a chain."""
 
 from statistics import fmean
+from typing import Annotated
 
-from pydantic import BaseModel, Field
+from msgspec import Meta, Struct
 
 from llm_eval.engines import Completion, Ending, Request, Workload
 from llm_eval.engines.servers.connection import PassingError
@@ -21,12 +22,12 @@ class _Choice(Choice):
     token_ids: list[TokenId] | None = None
 
 
-class _Usage(BaseModel):
+class _Usage(Struct):
     prompt_tokens: int | None = None
 
 
-class _Reply(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
+class _Reply(Struct):
+    choices: Annotated[list[_Choice], Meta(min_length=1)]
     usage: _Usage | None = None
 
 

@@ -1,8 +1,9 @@
 """What a server says that it serves."""
 
 import re
+from typing import Any
 
-from pydantic import AliasChoices, AliasPath, BaseModel, Field, RootModel
+from msgspec import Struct
 
 from llm_eval.engines.servers.client import Server
 from llm_eval.engines.servers.connection import ShutOutError
@@ -11,28 +12,32 @@ from llm_eval.engines.servers.connection import ShutOutError
 _GGUF = re.compile(r"([-.]gguf)?([-.:](ud-)?(i?q\d\w*|b?f(p?16|p?32)))?(-\d+-of-\d+)?(\.gguf)?$")
 
 
-class Served(BaseModel):
+class Served(Struct):
     """An entry of ``/v1/models``."""
 
     id: str
     root: str | None = None  # The weights behind an alias.
     owned_by: str | None = None
-    context: int | None = Field(
-        default=None,
-        validation_alias=AliasChoices("max_model_len", "context_length", "context_window", AliasPath("meta", "n_ctx")),
-    )
+    max_model_len: int | None = None
+    context_length: int | None = None
+    context_window: int | None = None
+    meta: Any = None  # llama.cpp's has the context. Other hosts put anything there.
+
+    @property
+    def context(self) -> int | None:
+        llama = self.meta.get("n_ctx") if isinstance(self.meta, dict) else None
+        stated = self.max_model_len, self.context_length, self.context_window, llama
+        return next((length for length in stated if isinstance(length, int)), None)
 
 
-class _Page(BaseModel):
+class _Page(Struct):
     data: list[Served]
 
 
-class Listing(RootModel[_Page | list[Served]]):
-    """The reply to ``/v1/models``. Some hosts leave out the object around the list."""
-
-    @property
-    def models(self) -> list[Served]:
-        return self.root.data if isinstance(self.root, _Page) else self.root
+async def list_models(server: Server, base: str) -> list[Served]:
+    shape: Any = _Page | list[Served]  # Some hosts leave out the object around the list.
+    listing: _Page | list[Served] = await server.ask(f"{base}/models", shape)
+    return listing.data if isinstance(listing, _Page) else listing
 
 
 def find_model(server: Server, models: list[Served], name: str) -> Served:

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, FiniteFloat
+from msgspec import Struct
 
 from llm_eval.engines import RefusedError, Result
 from llm_eval.engines.servers.client import Server
 from llm_eval.engines.servers.connection import PassingError
-from llm_eval.engines.servers.listing import Listing, Served, find_model
+from llm_eval.engines.servers.listing import Served, find_model, list_models
 from llm_eval.engines.servers.sglang import NAN, distribution
 from llm_eval.errors import SamplingError
 from llm_eval.settings import Sampling
@@ -27,14 +27,14 @@ class AbsentError(UnsupportedError):
     """The server has no such endpoint."""
 
 
-class _Token(BaseModel):
-    logprob: FiniteFloat
+class _Token(Struct):
+    logprob: float
 
 
-class Logprobs(BaseModel):
+class Logprobs(Struct):
     """Chat lists them as `content`, and so do llama.cpp's completions."""
 
-    token_logprobs: list[FiniteFloat] | None = None
+    token_logprobs: list[float] | None = None
     content: list[_Token] | None = None
 
     @property
@@ -42,7 +42,7 @@ class Logprobs(BaseModel):
         return self.token_logprobs or [token.logprob for token in self.content or ()]
 
 
-class Choice(BaseModel):
+class Choice(Struct, kw_only=True):
     finish_reason: str
     logprobs: Logprobs | None = None
     stop_reason: int | str | None = None  # What it stopped at, from vLLM.
@@ -50,7 +50,8 @@ class Choice(BaseModel):
 
     @property
     def stop_string(self) -> str:
-        return next((stop for stop in (self.stop_reason, self.matched_stop) if isinstance(stop, str)), "")
+        stop = self.stop_reason if isinstance(self.stop_reason, str) else self.matched_stop
+        return stop if isinstance(stop, str) else ""
 
     def was_cut(self, server: Server) -> bool:
         """Tell a reply that reached its limit from one that ended. Any other is no sample."""
@@ -83,7 +84,7 @@ class Api:
 
         async def listed(base: str) -> list[Served] | None:
             try:
-                return (await server.ask(f"{base}/models", Listing)).models
+                return await list_models(server, base)
             except SamplingError as error:  # Even a key that is refused here may be allowed to sample.
                 if isinstance(error, PassingError) and error.trouble != "reply":
                     raise
@@ -97,7 +98,7 @@ class Api:
         return cls(server, bases[0], Served(id=name))  # A host that lists no models has many, and checks the name.
 
     async def check_model(self) -> None:
-        find_model(self.server, (await self.server.ask(f"{self.base}/models", Listing)).models, self.model.id)
+        find_model(self.server, await list_models(self.server, self.base), self.model.id)
 
 
 class Fields:
@@ -115,7 +116,9 @@ class Fields:
         self._optional = {*self._fixed, "seed", "stop"} - needed
 
     def body(self, limit: int, seed: int, stop: tuple[str, ...]) -> dict[str, Any]:
-        body = self._fixed | {self._limit_name: limit, "seed": seed} | ({"stop": stop} if stop else {})
+        body = {**self._fixed, self._limit_name: limit, "seed": seed}
+        if stop:
+            body["stop"] = stop
         for name in self._dropped:
             body.pop(name, None)
         return body

@@ -2,9 +2,9 @@
 
 from collections.abc import Generator, Iterable
 from statistics import fmean
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
-from pydantic import AliasPath, BaseModel, Field, model_validator
+from msgspec import Meta, Struct
 
 from llm_eval.engines import RefusedError
 from llm_eval.engines.servers.connection import PassingError
@@ -37,12 +37,12 @@ class Reply(NamedTuple):
 ReplyJob = Generator[Question, Reply, None]
 
 
-class _Block(BaseModel):
+class _Block(Struct):
     text: str = ""
-    thinking: list["_Block"] | str = ""
+    thinking: "list[_Block] | str" = ""
 
 
-class _Message(BaseModel):
+class _Message(Struct):
     content: str | list[_Block] | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
@@ -56,27 +56,23 @@ class _Message(BaseModel):
 
 
 class _Choice(Choice):
-    message: _Message
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_completion(cls, choice: object) -> object:
-        if isinstance(choice, dict) and "text" in choice:
-            return {"message": {"content": choice["text"]}, **choice}
-        return choice
+    message: _Message | None = None
+    text: str | None = None  # A completion has this in place of a message.
 
 
-class _Usage(BaseModel):
-    prompt_tokens: int = Field(default=0, ge=0)
-    completion_tokens: int = Field(default=0, ge=0)
+class _Details(Struct):
+    reasoning_tokens: int | None = None
+
+
+class _Usage(Struct):
+    prompt_tokens: Annotated[int, Meta(ge=0)] = 0
+    completion_tokens: Annotated[int, Meta(ge=0)] = 0
     total_tokens: int | None = None
-    reasoning: int | None = Field(
-        default=None, validation_alias=AliasPath("completion_tokens_details", "reasoning_tokens")
-    )
+    completion_tokens_details: _Details | None = None
 
 
-class _Reply(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
+class _Reply(Struct):
+    choices: Annotated[list[_Choice], Meta(min_length=1)]
     usage: _Usage | None = None
 
 
@@ -116,11 +112,14 @@ class ReplyEngine:
                 raise
             return Reply(THINK, True, question.limit, question.limit, 0)
         choice, usage = reply.choices[0], reply.usage or _Usage()
-        cut, (thought, text) = choice.was_cut(server), choice.message.parts()
+        if choice.message is None and choice.text is None:
+            raise PassingError(f"{server.name} sent a malformed reply, with neither a message nor a text.")
+        message, details = choice.message or _Message(choice.text), usage.completion_tokens_details or _Details()
+        cut, (thought, text) = choice.was_cut(server), message.parts()
         # Some hosts count hidden thinking in the total alone.
         tokens = max(usage.completion_tokens, (usage.total_tokens or 0) - usage.prompt_tokens)
-        counted = usage.reasoning or tokens - usage.completion_tokens
-        if not (thought or text or counted or cut) and choice.message.content is None:
+        counted = details.reasoning_tokens or tokens - usage.completion_tokens
+        if not (thought or text or counted or cut) and message.content is None:
             raise PassingError(f"{server.name} sent a reply without content.")
         if thought or counted or (cut and not text and not self._plain):
             text = THINK + thought + (END_THINK + text if text or not cut else "")

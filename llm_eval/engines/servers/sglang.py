@@ -3,13 +3,13 @@
 from contextlib import suppress
 from typing import Any, Literal
 
-from pydantic import BaseModel, FiniteFloat, RootModel
+from msgspec import Struct
 
 from llm_eval.engines import Completion, Ending, RefusedError, Request, Workload
 from llm_eval.engines.servers.bundling import Bundler
 from llm_eval.engines.servers.client import Server
 from llm_eval.engines.servers.connection import PassingError
-from llm_eval.engines.servers.listing import Listing, Served, find_model
+from llm_eval.engines.servers.listing import Served, find_model, list_models
 from llm_eval.errors import SamplingError
 from llm_eval.records import TokenId
 from llm_eval.settings import Sampling
@@ -17,29 +17,26 @@ from llm_eval.settings import Sampling
 NAN = "NaN happened"  # What SGLang says that it stopped at, when it has drawn an invalid token.
 
 
-class _Info(BaseModel):
+class _Info(Struct):
     model_path: str
     served_model_name: str | None = None
 
 
-class _Finish(BaseModel):
+class _Finish(Struct):
     type: Literal["stop", "length", "abort"]
     matched: int | str | None = None
     message: str | None = None
 
 
-class _Meta(BaseModel):
+class _Meta(Struct):
     finish_reason: _Finish
     completion_tokens: int = 0
-    output_token_logprobs: tuple[tuple[FiniteFloat, Any, Any], ...] = ()
+    output_token_logprobs: tuple[tuple[float, Any, Any], ...] = ()
 
 
-class _Reply(BaseModel):
-    output_ids: list[TokenId] = []
+class _Reply(Struct):
     meta_info: _Meta
-
-
-_Replies = RootModel[list[_Reply]]
+    output_ids: list[TokenId] = []
 
 
 def distribution(settings: Sampling) -> dict[str, object]:
@@ -87,8 +84,7 @@ class SGLangEngine:
                 raise
             raise SamplingError(f'{error}\nIt does not answer as SGLang does. For others, set api "openai".') from None
         with suppress(RefusedError, PassingError):
-            listing = await self._server.ask(f"{self._root}/v1/models", Listing)
-            return next((model.context for model in listing.models), None)
+            return next((model.context for model in await list_models(self._server, f"{self._root}/v1")), None)
         return None
 
     async def _check_model(self) -> None:
@@ -100,7 +96,7 @@ class SGLangEngine:
 
     async def _send_many(self, requests: list[Request]) -> list[_Reply]:
         body = self._body([request.tokens for request in requests], [self._how(request) for request in requests])
-        return (await self._server.ask(f"{self._root}/generate", _Replies, body)).root
+        return await self._server.ask(f"{self._root}/generate", list[_Reply], body)
 
     def _body(self, tokens: object, how: object) -> dict[str, object]:
         return {"input_ids": tokens, "sampling_params": how} | (
