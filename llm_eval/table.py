@@ -33,6 +33,11 @@ _COLUMNS = {
     "forced": "object",
 }
 _VERDICTS = {"answer": "str", "correct": "bool", "outcome": "category"}
+_UNGRADED = {
+    "timed out": "took too long to compare",
+    "failed": "could not be compared, since Math-Verify failed",
+    "bad gold": "have no usable gold answer",
+}
 _TABLE = (
     *("problem", "budget", "sample", "answer", "correct", "gold", "tokens", "prompt_tokens", "finished", "ending"),
     *("mode", "run", "temperature"),
@@ -175,6 +180,6 @@ def _frame(rows: list[tuple[object, ...]]) -> pd.DataFrame:
 
 
 def _grading_notes(rows: pd.DataFrame) -> Iterator[str]:
-    for outcome, cause in ("timed out", "took too long to compare"), ("bad gold", "have no usable gold answer"):
+    for outcome, cause in _UNGRADED.items():
         if len(hit := rows.loc[rows["outcome"] == outcome, "problem"]):
             yield f"{len(hit):,} samples {cause}, and count as wrong. See {listed(list(map(repr, hit.unique())), 5)}."
