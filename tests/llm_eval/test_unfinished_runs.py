@@ -75,6 +75,16 @@ def test_by_simulation_nothing_is_kept_before_a_long_reply_could_have_finished()
         assert accuracy(finished, ours(grid, finished)) is None
 
 
+def test_by_simulation_a_resume_that_ignores_seeds_has_the_documented_bias():
+    grid, rng = Grid(problems=tuple(map(str, range(50))), budgets=(1,), n=32, prompted=False), random.Random(0)
+    estimates = []
+    for _ in range(200):
+        finished = interrupted(grid, rng, slots=64, deadline=rng.uniform(60, 100))
+        estimates.append((sum(finished.values()) + 0.5 * (grid.size - len(finished))) / grid.size)
+    expected = 64 / grid.size * (1 / 2 - 1 / 11)
+    assert fmean(estimates) - 0.5 == pytest.approx(expected, abs=3 * stdev(estimates) / 200**0.5)
+
+
 def present_but(grids, missing):
     present = SampleSet()
     for grid in grids:
