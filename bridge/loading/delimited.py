@@ -12,7 +12,7 @@ import pyarrow.csv
 
 from bridge.errors import InputError
 from bridge.loading import limits
-from bridge.loading.columns import AMBIGUOUS, refuse
+from bridge.loading.columns import AMBIGUOUS, distinct, refuse
 from bridge.loading.names import ACCURACIES, REPLIES, Names
 from llm_eval.compressed import open_bytes, open_text, refuse_larger
 from llm_eval.tabular import (
@@ -160,15 +160,18 @@ def _typed(cells: pd.Series) -> pd.Series:
 
 
 def _written(cells: pd.Series) -> pa.Array:
-    if cells.dtype == "category":
-        return _written(cells.cat.categories.to_series()).take(pa.array(cells.cat.codes, mask=cells.isna().to_numpy()))
+    if cells.dtype.kind not in "biuf":
+        codes, values = distinct(cells if cells.dtype == "category" else cells.astype("str"))
+        labels = values.to_series()
+        written = _written(labels) if labels.dtype.kind in "biuf" else pa.array(_quoted(labels))
+        return written.take(pa.array(codes, mask=codes < 0))
     if cells.dtype.kind == "f":
         # With no other decimal in its column, 314.125 could be read as 314,125. So it is written 314.1250.
         fractions = cells[cells > np.floor(cells)].head(1000).astype("str")
         if len(fractions) and fractions.str.fullmatch(AMBIGUOUS.pattern).all():
             spelled = cells.astype("str")
             return pa.array(spelled.mask(spelled.str.fullmatch(AMBIGUOUS.pattern), spelled + "0"))
-    return pa.array(cells if cells.dtype.kind in "biuf" else _quoted(cells))
+    return pa.array(cells)
 
 
 def _quoted(column: pd.Series) -> pd.Series:
