@@ -28,7 +28,7 @@ def overreach(cells: Cells, question: Question) -> tuple[str, ...]:
             f"Budget {_listed(cells.budgets[cells.problems < problems])} lacks some of the {problems:,} problems. "
             "A forecast at such a budget is about those that it has. Sample every problem at every budget."
         )
-    if problems < FEWEST_PROBLEMS and (question.ns[-1] > basis.depth.min() or question.budgets[-1] > basis.budgets[-1]):
+    if problems < FEWEST_PROBLEMS and (question.ns[-1] > basis.reach.min() or question.budgets[-1] > basis.budgets[-1]):
         notes.append(f"With so few problems the prior weighs heavily. Sample at least {FEWEST_PROBLEMS}.")
     return tuple(notes)
 
@@ -36,11 +36,11 @@ def overreach(cells: Cells, question: Question) -> tuple[str, ...]:
 def _in_n(cells: Cells, question: Question) -> Iterator[str]:
     used = np.unique(np.searchsorted(cells.budgets, question.budgets).clip(max=len(cells.budgets) - 1))
     needed = samples_needed(int(question.ns[-1]), question.metric)
-    thin = used[cells.depth[used] < needed]
+    thin = used[cells.reach[used] < needed]
     if len(thin) and not cells.greedy:
         where = "" if cells.budgets[0] == NO_BUDGET else f" at budget {_listed(cells.budgets[thin])}"
         yield (
-            f"N = {question.ns[-1]:,} is too far a reach from N = {cells.depth[thin].min():,}. "
+            f"N = {question.ns[-1]:,} is too far a reach from N = {cells.reach[thin].min():,}. "
             f"Take at least {needed:,} samples of every problem{where}."
         )
 

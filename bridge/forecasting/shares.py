@@ -39,7 +39,9 @@ class Shares:
         any_answer = 1 - (1 - self.answering) ** n
         voters = n * self.answering / np.maximum(any_answer, 1e-12)
         power = np.sqrt(1 + np.maximum(voters - 2, 0) * self.decisiveness)
-        pull = self.mass * np.exp(np.maximum(self.log_size * (power - 1).astype(np.float32), -50))
+        pull = self.log_size * (power - 1).astype(np.float32)
+        np.exp(np.maximum(pull, -50, out=pull), out=pull)  # In place, as a plan asks this of dozens of N.
+        pull *= self.mass
         return any_answer * pull[0] / pull.sum(axis=0)
 
 

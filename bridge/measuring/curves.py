@@ -64,18 +64,17 @@ def curves(
 
 def name_short(table: pd.DataFrame) -> pd.DataFrame:
     """Warn of the problems that a result counts as `short`. Where there are none, it needs no such column."""
-    if not table["short"].any():
-        return table.drop(columns="short")
-    notify(short_note(table))
-    return table
+    for note in short_notes(table):
+        notify(note)
+    return table if table["short"].any() else table.drop(columns="short")
 
 
-def short_note(table: pd.DataFrame) -> str:
-    worst = table.nlargest(1, "short").to_dict("records")[0]
-    return (
-        f"Up to {worst['short']:,} of {worst['problems']:,} problems lack samples for N = {worst['n']:,} and above. "
-        "Each counts with all that it has, and the intervals allow for whatever more would have given."
-    )
+def short_notes(table: pd.DataFrame) -> list[str]:
+    return [
+        f"Too few samples for N = {worst['n']:,}: {worst['short']:,} of {worst['problems']:,} problems. "
+        "Each counts with all that it has, and measured intervals allow for whatever more would have given."
+        for worst in table[table["short"] > 0].nlargest(1, "short", keep="last").to_dict("records")
+    ]
 
 
 def _require_depth(cells: Cells, n: int) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from bridge.errors import InputError
 from bridge.loading import validate
 from bridge.measuring.cells import Cells, budget_column, for_each_run
 from bridge.results import Result, stack_results
@@ -48,6 +49,8 @@ def diagnose(samples: pd.DataFrame) -> Diagnosis:
 
 def diagnosis_of(cells: Cells) -> Diagnosis:
     """`diagnose` for one run that is already checked."""
+    if "answer" not in cells.rows:
+        raise InputError("A diagnosis is of the vote, which needs the `answer` column. This table has only verdicts.")
     return Diagnosis(cells.with_mode(_summary(cells)), cells.with_mode(_problems(cells)), _notes(cells))
 
 

@@ -13,7 +13,7 @@ def still_thinking(cells: Cells) -> float:
 
 def next_pilot(cells: Cells, budget: int, n: int, metric: str) -> tuple[list[int], int]:
     """The budgets and the samples a problem that would best test the choice of (budget, n)."""
-    longest, depth = int(cells.budgets[-1]), int(cells.depth[cells.budgets == budget].max(initial=0))
+    longest, depth = int(cells.budgets[-1]), int(cells.reach[cells.budgets == budget].max(initial=0))
     samples = max(GOOD_SAMPLES, samples_needed(n, metric), 2 * depth)
     if budget == NO_BUDGET:
         return [], 1 if cells.greedy else samples

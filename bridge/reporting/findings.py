@@ -17,7 +17,7 @@ from bridge.forecasting.forecast import forecast_of
 from bridge.forecasting.reach import FEWEST_SAMPLES, N_REACH
 from bridge.loading.runs import health
 from bridge.measuring.cells import Cells
-from bridge.measuring.curves import curves_of, short_note
+from bridge.measuring.curves import curves_of, short_notes
 from bridge.planning.offers import stretches
 from bridge.planning.plan import Order, plan_of
 from bridge.reporting.runs import Run
@@ -73,7 +73,7 @@ class Findings:
     @property
     def shortfall(self) -> list[str]:
         """What to say of the problems that have too few samples for the curves, if there are any."""
-        return [short_note(self.measured)] if self.measured["short"].any() else []
+        return short_notes(self.measured)
 
     @property
     def budget(self) -> int | None:

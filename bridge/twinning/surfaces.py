@@ -1,4 +1,7 @@
-"""A simulator setting's Acc(steps, N), quickly enough to try hundreds of settings."""
+"""A simulator setting's Acc(steps, N), quickly enough to try hundreds of settings.
+
+The search needs only a smooth, rough surface, so votes are drawn here. What a twin reports is the exact vote.
+"""
 
 from functools import lru_cache
 
@@ -19,25 +22,26 @@ def surface(setting: Binary, ns: tuple[int, ...], metric: str) -> Floats:
     if metric == "pass":
         return (1 - (1 - single[..., None]) ** np.array(ns)).mean(axis=0)
     drawn = _draw(chances, max(*ns, FEWEST_DRAWS))
-    by_n = [single if n <= 2 else _vote(drawn, right, n, answers=chances.shape[-1]) for n in ns]
-    return np.mean(by_n, axis=1).T
+    by_n = [single.T if n <= 2 else _vote(drawn, right, n, answers=chances.shape[-1]) for n in ns]
+    return np.mean(by_n, axis=2).T
 
 
 def _draw(chances: Floats, count: int) -> Ints:
-    """Answers, (task, budget, draw). Every setting and budget gets the same luck, so that differences are smooth."""
-    tasks, budgets, answers = chances.shape
-    luck = np.random.default_rng(0).random((tasks, 1, count))
-    order = luck.argsort().argsort()  # A search for keys in order is several times faster.
-    rows = np.arange(tasks * budgets).reshape(tasks, budgets, 1)
-    found = np.searchsorted((chances.cumsum(axis=-1).clip(max=1) + rows).ravel(), np.sort(luck) + rows)
-    return np.take_along_axis(found - rows * answers, order, axis=-1).clip(0, answers - 1)
+    """Answers, (draw, budget, task). Every setting and budget gets the same luck, so that differences are smooth."""
+    tasks, budgets, _ = chances.shape
+    luck = np.tile(np.random.default_rng(0).random((tasks, count)).T, budgets)
+    drawn = np.zeros(luck.shape, np.uint8)  # The search has at most 64 answers.
+    for edge in chances.T.cumsum(axis=0)[:-1]:
+        drawn += (edge.ravel() < luck).view(np.uint8)
+    return drawn.reshape(count, budgets, tasks).astype(np.int64)
 
 
 def _vote(drawn: Ints, right: Ints, n: int, answers: int) -> Floats:
-    rounds = min(drawn.shape[-1] // n, ROUNDS)
-    ballots = drawn[..., : rounds * n].reshape(-1, n)
-    boxes = len(ballots)
-    counts = np.bincount((ballots * boxes + np.arange(boxes)[:, None]).ravel(), minlength=answers * boxes)
-    counts = counts.reshape(answers, *drawn.shape[:2], rounds)
+    """(budget, task): the mean credit of a few rounds of votes."""
+    rounds = min(len(drawn) // n, ROUNDS)
+    ballots = drawn[: rounds * n].reshape(rounds, n, -1)
+    boxes = np.arange(ballots[:, 0].size).reshape(rounds, 1, -1)
+    counts = np.bincount((ballots * boxes.size + boxes).ravel(), minlength=answers * boxes.size).reshape(answers, -1)
     leaders = counts == counts.max(axis=0)
-    return (leaders[right, np.arange(len(right))] / leaders.sum(axis=0)).mean(axis=-1)
+    credit = leaders[np.resize(right, boxes.size), boxes.ravel()] / leaders.sum(axis=0, dtype=np.uint8)
+    return credit.reshape(rounds, *drawn.shape[1:]).mean(axis=0)

@@ -14,7 +14,7 @@ from bridge.forecasting.laws import Algorithm3
 from bridge.loading import validate
 from bridge.loading.simulated import Binary, simulated
 from bridge.measuring.cells import Cells, budget_column, for_each_run
-from bridge.measuring.curves import curves_of
+from bridge.measuring.curves import curves_of, short_notes
 from bridge.measuring.gaps import gaps
 from bridge.results import Result, stack_results
 from bridge.twinning import verdicts
@@ -101,6 +101,8 @@ def twin_of(cells: Cells, trial: Backtest | None = None) -> Twin:
     row = setting.model_dump(include=set(_NAMED)) | {"tokens_per_step": match.pace, "delay": match.delay}
     row |= {"fit_error": errors[False], "error": errors.get(True, np.nan), "command": _command(setting)}
     notes = [*verdicts.sentences(surface, checks, trial, problems=int(cells.problems[0]))]
+    if cells.thin.any():
+        notes += short_notes(curves_of(cells, "pass"))
     for reason in dict.fromkeys(fit for fit in fits.values() if isinstance(fit, str)):
         sides = " or the ".join(side for side, fit in fits.items() if fit == reason)
         notes.append(f"No gap is fitted for the {sides}. {reason}")

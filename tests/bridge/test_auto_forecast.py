@@ -289,7 +289,7 @@ def test_fitting_on_a_part_of_many_problems_changes_little(draw_pool, monkeypatc
     assert only(pilot, n=256).value == pytest.approx(whole.value, abs=0.005)
 
 
-@pytest.mark.filterwarnings("ignore:Up to 1 of 30")
+@pytest.mark.filterwarnings("ignore:Too few samples")
 def test_one_problem_with_a_single_sample_does_not_cap_the_published_methods(chains):
     whole = chains([500, 1000, 2000], n=8, problems=30)
     thin = whole[(whole.problem > 0) | (whole["sample"] == 0)]

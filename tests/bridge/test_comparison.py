@@ -23,7 +23,7 @@ def test_the_interval_covers_the_true_difference_and_pairing_narrows_it(draw_poo
     assert (table.high - table.low).mean() < (alone.high - alone.low).mean() / 2
 
 
-@pytest.mark.filterwarnings("ignore:Up to 1 of 30")
+@pytest.mark.filterwarnings("ignore:Too few samples")
 def test_one_problem_with_a_single_sample_does_not_cap_a_comparison(chains):
     whole = chains([1000], n=8, problems=30)
     thin = whole[(whole.problem > 0) | (whole["sample"] == 0)]

@@ -123,7 +123,7 @@ def test_a_few_problems_with_few_samples_count_with_all_that_they_have(metric):
     rng = np.random.default_rng(0)
     whole = [[(rng.choice([*"aabc"]), int(rng.integers(3))) for _ in range(8)] for _ in range(20)]
     pools = [whole[0][:1], whole[1][:3], *whole[2:]]
-    with pytest.warns(bridge.InputWarning, match="Up to 2 of 20 problems lack samples for N = 4"):
+    with pytest.warns(bridge.InputWarning, match="Too few samples for N = 8: 2 of 20 problems"):
         curve = bridge.curves(table(pools), metric)
     assert curve[["n", "problems", "short"]].to_numpy().tolist() == [[1, 20, 0], [2, 20, 1], [4, 20, 2], [8, 20, 2]]
     expected = [
@@ -186,3 +186,8 @@ def test_every_problem_counts_the_same_in_tokens_and_unfinished():
 def test_what_cannot_be_measured_is_refused_with_its_cause(change, ask, cause):
     with pytest.raises(bridge.InputError, match=cause):
         bridge.curves(change(one_problem({"a": 2, "b": 2})), **ask)
+
+
+def test_a_diagnosis_of_verdicts_names_no_option_that_it_lacks():
+    with pytest.raises(bridge.InputError, match=r"needs the `answer` column\. This table has only verdicts\.$"):
+        bridge.diagnose(one_problem({"a": 2, "b": 2}).drop(columns="answer"))

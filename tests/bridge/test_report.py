@@ -242,7 +242,8 @@ def test_one_problem_with_a_single_sample_does_not_cap_the_answer(grid):
         assert found.surface["n"].unique().tolist() == [1, 2, 4, 8, 16, 32, 64]
         assert found.plan.choice["n"].item() > 4
         assert found.measured["n"].unique().tolist() == [1, 2, 4, 8, 16]
-        assert found.shortfall[0].startswith("Up to 1 of 40 problems lack samples for N = 2 and above.")
+        assert found.shortfall[0].startswith("Too few samples for N = 16: 1 of 40 problems.")
+        assert not any("too far a reach" in note for note in found.plan.notes)
         assert set(found.backtest.cells["n"]) == {8, 16}
         assert not isinstance(found.forecasts["algorithm3"], str)
 
