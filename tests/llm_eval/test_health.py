@@ -6,7 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from bridge.cli import app
-from llm_eval import SamplingError, collect, health
+from llm_eval import Grade, SamplingError, collect, health
 
 
 def test_the_shares_are_those_of_the_table_whatever_the_batches(mock, run, settings, tmp_path, monkeypatch):
@@ -53,3 +53,12 @@ def test_copies_are_reported_unless_chance_explains_them(mock, run, caplog, leng
     mock.write = lambda text, rng: str(rng.randrange(variants)).rjust(length)
     run(budgets=(200,), n=8)
     assert ("exact copies" in caplog.text) == reported
+
+
+@pytest.mark.parametrize(("outcome", "cause"), [("timed out", "took too long"), ("failed", "could not be compared")])
+def test_samples_that_could_not_be_graded_are_counted_in_a_note(run, monkeypatch, caplog, outcome, cause):
+    monkeypatch.setattr(
+        "llm_eval.table.grade_all", lambda answers, *_, **__: [Grade("x", False, outcome)] * len(answers)
+    )
+    assert not run(n=3).correct.any()
+    assert f"3 samples {cause}" in caplog.text
