@@ -60,7 +60,7 @@ def study(
     runs = _runs(settings)
     simulated = _simulated(settings.simulation, folder)
     failures = _collect(runs, folder, progress)
-    usable = [name for name in runs if name not in failures or _has_usable_samples(folder / name)]
+    usable = [name for name in runs if not failures or _has_usable_samples(folder / name)]
     if usable:
         reporting.report(
             *(folder / name for name in usable),
@@ -73,22 +73,20 @@ def study(
         )
     if failures:
         outcome = f"The report of the usable samples is {page}" if usable else "No sample can be reported yet."
-        raise llm_eval.IncompleteRunError("\n".join([*dict.fromkeys(map(str, failures.values())), outcome]))
+        raise llm_eval.IncompleteRunError("\n".join([*map(str, failures.values()), outcome]))
     return page
 
 
 def _collect(runs: Mapping[str, llm_eval.Sampling], folder: Path, progress: bool) -> dict[str, llm_eval.SamplingError]:
     """Sample each run, and return why those that are incomplete are so. Raise if the first cannot even start."""
     failures: dict[str, llm_eval.SamplingError] = {}
-    gave_up = None
     for number, (name, sampling) in enumerate(runs.items()):
-        if gave_up:  # The server would only be waited for again.
-            failures[name] = gave_up
-            continue
         try:
             llm_eval.collect(sampling, folder / name, progress=progress)
         except llm_eval.IncompleteRunError as error:
-            failures[name], gave_up = error, None if error.tried else error
+            failures[name] = error
+            if not error.tried:  # The engine has been given up, and would only be waited for again.
+                break
         except llm_eval.SamplingError as error:
             if not number:
                 raise
