@@ -16,7 +16,7 @@ from llm_eval.drawing.chains import Cost, Save, Wanted
 from llm_eval.drawing.continuing import TokenWork
 from llm_eval.drawing.replies import ReplyWork, check_chat_can
 from llm_eval.drawing.seeds import Seeds
-from llm_eval.engines import Engine, RefusedError, Workload
+from llm_eval.engines import Engine, RefusedError, check_fits
 from llm_eval.engines.choice import choose, open_engine, open_server
 from llm_eval.errors import IncompleteRunError, SamplingError
 from llm_eval.hub import load_tokenizer
@@ -101,8 +101,7 @@ class Drawer:
 
         if self._tokens is None:
             return None
-        if api.model.context:
-            self._tokens.workload((), 0).check_fits(api.model.context, "the server")
+        check_fits(self._tokens.longest, api.model.context, "the server")
         engine = CompletionsEngine(self._settings, api, self._tokens.prompter)
         try:
             engine.try_out(max((prompt.tokens for prompt in self._tokens.prompts.values()), key=len).tolist())
@@ -130,8 +129,7 @@ class Drawer:
             self._plain = True
             return self._by_replies(api)
         work = self._replies = replace(self._replies, thinks=trial.thinking_tokens > 0)
-        if api.model.context:
-            Workload((), 0, [], trial.prompt_tokens + work.limit(budget)).check_fits(api.model.context, "the server")
+        check_fits(trial.prompt_tokens + work.limit(budget), api.model.context, "the server")
         if self._settings.endpoint != "chat":
             way = "Sending plain text, with no chat format" if self._plain else "Using the chat endpoint"
             logging.getLogger(__name__).warning(f"{way}. Each budget has replies of its own. {self._why_replies}")

@@ -1,7 +1,7 @@
 """Samples from an engine that continues tokens. There, one chain serves all its budgets."""
 
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 from llm_eval.drawing.chains import ChainWork, Cost, Save, Wanted, chain_cost, reply_room
 from llm_eval.drawing.seeds import Seeds
@@ -30,16 +30,21 @@ class TokenWork:
     def cost(self, wanted: Wanted) -> Cost:
         return chain_cost(self._settings, self.length(wanted), wanted, thinks=self.prompter.thinks)
 
-    def workload(self, jobs: Iterable[Job], count: int) -> Workload:
+    @cached_property
+    def longest(self) -> int:
+        """The most tokens in a request and its completion."""
         settings, prompter, prompts = self._settings, self.prompter, self.prompts
-        tokens = [prompt.tokens for prompt in prompts.values()]
-        first, last = min(tokens), max(tokens)  # What these two share, all share.
         longest = max(len(prompts[key].tokens) + settings.cap(key[1] or settings.budgets[-1]) for key in prompts)
         longest += reply_room(settings, thinks=prompter.thinks)
         if settings.mode == "forced":
             cues = (cue_after(chain, prompter.template) for chain in ("", THINK))
             longest += max(len(prompter.encode(cue)) for cue in cues) + settings.answer_tokens
-        return Workload(jobs, count, first[: shared_length(first[:-1], last)].tolist(), longest)
+        return longest
+
+    def workload(self, jobs: Iterable[Job], count: int) -> Workload:
+        tokens = [prompt.tokens for prompt in self.prompts.values()]
+        first, last = min(tokens), max(tokens)  # What these two share, all share.
+        return Workload(jobs, count, first[: shared_length(first[:-1], last)].tolist(), self.longest)
 
     def job(self, wanted: Wanted, save: Save) -> Job:
         name, chain, budgets = wanted

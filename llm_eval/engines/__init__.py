@@ -1,6 +1,6 @@
 """The contract between sampling and whatever generates the tokens."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeVar
 
@@ -59,22 +59,19 @@ class Workload:
     # The most tokens in a request and its completion. Only a model that thinks though nothing said it would goes past.
     longest: int
 
-    def check_fits(self, context: int, holder: str) -> None:
-        if self.longest > context:
-            raise SamplingError(
-                f"The longest prompt and reply need {self.longest:,} tokens, but {holder} has a context of "
-                f"{context:,}. Lower the budget, or shorten the prompt."
-            )
-
 
 class Engine(Protocol):
     def run(self, work: Workload) -> None:
         """Drive the jobs, from one thread. Raise `IncompleteRunError` if any was dropped because a request failed."""
 
 
-def started(jobs: Iterable[Job]) -> Iterator[tuple[Job, Request]]:
-    """Yield each job with its first request. One that is served by stored tokens alone has none, and just runs."""
-    return ((job, request) for job in jobs if (request := next(job, None)))
+def check_fits(tokens: int, context: int | None, holder: str) -> None:
+    """Refuse a request and its completion that are longer than a context, if that is known."""
+    if context and tokens > context:
+        raise SamplingError(
+            f"The longest prompt and reply need {tokens:,} tokens, but {holder} has a context of {context:,}. "
+            "Lower the budget, or shorten the prompt."
+        )
 
 
 def advance(job: Generator[Asked, Result, None], completion: Result) -> Asked | None:

@@ -1,14 +1,13 @@
 """transformers, in this process."""
 
 import random
-from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
 
 import torch
 from transformers import AutoModelForCausalLM
 
-from llm_eval.engines import Completion, Decode, Ending, Job, Request, Workload, advance, started
+from llm_eval.engines import Completion, Decode, Ending, Job, Request, Workload, advance, check_fits
 from llm_eval.engines.attention import ARCHITECTURES
 from llm_eval.engines.batches import Batch, Row, make_batch
 from llm_eval.engines.decoding import draw
@@ -62,23 +61,19 @@ class LocalEngine:
             ) from error
 
     def run(self, work: Workload) -> None:
-        self._check_fits(work)
+        check_fits(work.longest, self._context, self._settings.model)
         try:
             with torch.inference_mode():
                 self._drive(work, make_batch(self._model, work, self._settings.concurrency))
         except torch.OutOfMemoryError as error:
             raise IncompleteRunError("The GPU is out of memory. Lower the concurrency or the budget.") from error
 
-    def _check_fits(self, work: Workload) -> None:
-        if self._context:
-            work.check_fits(self._context, self._settings.model)
-
     def _drive(self, work: Workload, batch: Batch) -> None:
-        jobs = started(work.jobs)
+        # A job that stored tokens serve has no request, and just runs.
+        jobs = ((job, request) for job in work.jobs if (request := next(job, None)))
         rows: list[_Serving] = []
         while rows := rows + [_Serving(*first) for first in islice(jobs, batch.size - len(rows))]:
-            if (longest := max(len(row.tokens) for row in rows) + 1) > work.longest:
-                self._check_fits(replace(work, longest=longest))
+            check_fits(max(len(row.tokens) for row in rows) + 1, self._context, self._settings.model)
             self._add_tokens(rows, batch)
             rows = [following for row in rows if (following := self._follow(row))]
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from llm_eval.engines import Completion, Ending, RefusedError, Request, Workload
+from llm_eval.engines import Completion, Ending, RefusedError, Request, Workload, check_fits
 from llm_eval.engines.servers.bundling import Bundler
 from llm_eval.engines.servers.client import Server
 from llm_eval.engines.servers.connection import PassingError
@@ -71,8 +71,7 @@ class SGLangEngine:
         server.on_return = self._check_model
 
     def run(self, work: Workload) -> None:
-        if self._context:
-            work.check_fits(self._context, "the server")
+        check_fits(work.longest, self._context, "the server")
         self._server.drive(work.jobs, self._generate)
 
     async def _meet(self) -> int | None:
