@@ -16,6 +16,7 @@ from llm_eval import Sampling
 from synthetic import Binary
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
+MAX_BYTES = 2**26
 SMALLEST_STEP = 1e-12
 
 # In much of the world this is a whole number of thousands.
@@ -133,6 +134,8 @@ def _read(config: str | Path) -> dict[str, Any]:
     path = PRESETS.get(str(config), expanded(config))
     if not path.is_file():
         raise InputError(f"{str(config)!r} is neither a file nor one of the presets: {', '.join(PRESETS)}")
+    if path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} is too large for a study's settings: the limit is {MAX_BYTES:,} bytes")
     try:
         text = path.read_text(encoding="utf-8-sig")
         given = tomllib.loads(text, parse_float=_Spelled)

@@ -184,6 +184,13 @@ def test_every_file_that_the_first_release_opened_opens(text, value, note, tmp_p
     assert [bool(re.search(note, str(warning.message))) for warning in recwarn] == ([True] if note else [])
 
 
+def test_a_huge_file_is_refused_unread(tmp_path):
+    with (tmp_path / "s.toml").open("wb") as file:
+        file.truncate(2**26 + 1)
+    with pytest.raises(InputError, match="too large"):
+        load_study(tmp_path / "s.toml")
+
+
 def test_a_top_level_setting_that_fell_into_the_last_table_is_noticed(tmp_path):
     with pytest.warns(UserWarning, match="baseline is still drawn"):
         assert load_text(tmp_path, "[simulation]\ngreedy = false").greedy
