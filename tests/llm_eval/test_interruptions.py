@@ -18,6 +18,8 @@ REQUESTS, CONCURRENCY = 3 * 8 * 3, 4
 PROGRAM = """
 import os, resource, signal, sys
 from bridge.cli import app
+from llm_eval.engines.servers import client
+client.GRACE, client.LULL = 600, lull
 signal.signal(signal.SIGINT, signal.default_int_handler)
 os.dup2(writer.fileno(), 1), os.dup2(writer.fileno(), 2)
 if most_bytes:
@@ -32,12 +34,13 @@ def start(settings, tmp_path):
     context, processes = multiprocessing.get_context("forkserver"), []
     context.set_forkserver_preload(["bridge.cli", "llm_eval.sampling", "transformers.models.auto.tokenization_auto"])
 
-    def start(*more, most_bytes=None):
+    def start(*more, most_bytes=None, lull=0):
         asked = settings()
         words = ["sample", "--model", asked.model, "--server", asked.server, "--problems", asked.problems, "-q"]
         words += ["--budgets", "10,30", "--n", "8", "--set", f"concurrency={CONCURRENCY}", *more]
         reader, writer = context.Pipe(duplex=False)
-        names = {"words": [*words, "--out", str(tmp_path / "run")], "writer": writer, "most_bytes": most_bytes}
+        words += ["--out", str(tmp_path / "run")]
+        names = {"words": words, "writer": writer, "most_bytes": most_bytes, "lull": lull}
         processes.append(process := context.Process(target=exec, args=(PROGRAM, names)))
         process.start()
         writer.close()
@@ -49,7 +52,14 @@ def start(settings, tmp_path):
             assert "Traceback" not in output
             return process.exitcode, output
 
-        process.finish = finish
+        def await_output(text):
+            output = b""
+            while text.encode() not in output:
+                assert reader.poll(120)
+                assert (more := os.read(reader.fileno(), 2**16))
+                output += more
+
+        process.finish, process.await_output = finish, await_output
         return process
 
     yield start
@@ -104,7 +114,7 @@ def test_kill_9_while_the_folder_is_being_made(mock, run, start, tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_signal_ends_the_run_without_waiting_for_the_server(mock, run, start, number):
+def test_a_signal_ends_the_run_though_the_server_is_silent(mock, run, start, number):
     reached, release = stall_after(mock, 20)
     process = start()
     assert reached.wait(120)
@@ -113,6 +123,32 @@ def test_a_signal_ends_the_run_without_waiting_for_the_server(mock, run, start, 
     release.set()
     assert code == 128 + number
     assert "the same command resumes" in output
+    assert_resumes(mock, run, lost=CONCURRENCY)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_signal_loses_no_reply_that_is_on_its_way(mock, run, start, number):
+    reached, release = stall_after(mock, 20)
+    process = start(lull=600)
+    assert reached.wait(120)
+    os.kill(process.pid, number)
+    process.await_output("on their way")
+    release.set()
+    assert process.finish()[0] == 128 + number
+    assert len(mock.requests) < REQUESTS
+    assert_resumes(mock, run, lost=0)
+
+
+def test_a_second_signal_drops_those_replies(mock, run, start):
+    reached, release = stall_after(mock, 20)
+    process = start(lull=600)
+    assert reached.wait(120)
+    os.kill(process.pid, signal.SIGINT)
+    process.await_output("on their way")
+    os.kill(process.pid, signal.SIGINT)
+    code, _ = process.finish()
+    release.set()
+    assert code == 130
     assert_resumes(mock, run, lost=CONCURRENCY)
 
 

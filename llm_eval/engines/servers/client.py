@@ -1,11 +1,12 @@
 """Keep a server supplied with requests, through its failures. Every API goes through here."""
 
 import asyncio
+import logging
 import random
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from time import monotonic
+from time import monotonic, sleep
 from typing import Any, TypeVar
 
 import msgspec
@@ -17,6 +18,8 @@ from llm_eval.settings import Sampling
 
 FIRST_BACK_OFF, LAST_BACK_OFF = 1.0, 30.0  # A pause is random, up to a number of seconds that doubles between these.
 FAILURES_IN_A_ROW = 16  # After so many chains have run out of retries, no more are started.
+# The seconds for which an interrupted run awaits replies: in all, and without one. SLURM kills 30 s after SIGTERM.
+GRACE, LULL = 20, 3
 
 Shape = TypeVar("Shape")
 
@@ -53,6 +56,9 @@ class Server:
         task = loop.create_task(work)
         try:
             return self._thread.submit(loop.run_until_complete, task).result()
+        except (KeyboardInterrupt, SystemExit):
+            self._let_replies_arrive(task)
+            raise
         finally:
             loop.call_soon_threadsafe(task.cancel)
             self._thread.submit(loop.run_until_complete, asyncio.wait([task])).result()
@@ -124,6 +130,17 @@ class Server:
             else:
                 self._reached = True
                 return result
+
+    def _let_replies_arrive(self, task: asyncio.Task[Any]) -> None:
+        """They are paid for. They are also the long ones, which a server that ignores seeds would not draw again."""
+        task.get_loop().call_soon_threadsafe(self._stop, SamplingError("The run was interrupted."))
+        if self._in_flight:
+            logging.getLogger(__name__).warning(
+                f"Waiting up to {GRACE} s for the replies that are on their way. Press Ctrl-C to drop them."
+            )
+        begun = monotonic()
+        while not task.done() and monotonic() < min(begun + GRACE, max(begun, self._answered_at) + LULL):
+            sleep(0.01)
 
     async def _finish(
         self, job: Generator[Asked, Result, None], request: Asked | None, answer: Callable[[Asked], Awaitable[Result]]
