@@ -56,7 +56,8 @@ def start(settings, tmp_path):
             output = b""
             while text.encode() not in output:
                 assert reader.poll(120)
-                assert (more := os.read(reader.fileno(), 2**16))
+                more = os.read(reader.fileno(), 2**16)
+                assert more, output
                 output += more
 
         process.finish, process.await_output = finish, await_output
