@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -45,7 +45,8 @@ class _Model:
         self.ns = np.r_[question.ns, UNLIMITED]
         self.deviations = deviations_for(question.level)
         self.measured = np.c_[METRICS[self.metric](cells, question.ns), np.full(len(cells), np.nan)]
-        self.outlook, self.sampled = cache(self._outlook), cache(self._sampled)
+        self._outlooks: dict[int, Outlook] = {}
+        self._bands: dict[int, Floats] = {}
 
     def band(self, budget: int) -> Floats:
         budgets = self.cells.budgets
@@ -76,6 +77,17 @@ class _Model:
     @cached_property
     def trend(self) -> Trend:
         return Trend.fit(self.cells, self.metric)
+
+    # Not functools.cache, whose cycle would keep each of a backtest's pilots in memory.
+    def sampled(self, step: int) -> Floats:
+        if step not in self._bands:
+            self._bands[step] = self._sampled(step)
+        return self._bands[step]
+
+    def outlook(self, step: int) -> Outlook:
+        if step not in self._outlooks:
+            self._outlooks[step] = self._outlook(step)
+        return self._outlooks[step]
 
     def _sampled(self, step: int) -> Floats:
         outlook = self.outlook(step)

@@ -130,9 +130,10 @@ class Cells:
 
     @cached_property
     def halves(self) -> tuple[Cells, Cells]:
-        """Every other sample of each cell, and the rest. A lone sample is in both."""
+        """Every other sample of each cell, and the rest. A lone sample is in both. They keep what metrics need."""
         odd, single = self.places(self.rows["sample"].to_numpy()) % 2 == 1, self.total[self.of_row] == 1
-        return self.only(odd | single), self.only(~odd | single)
+        rows = self.rows.filter(["problem", "budget", "correct", "answer", "score"])
+        return Cells(rows[odd | single], self.memo), Cells(rows[~odd | single], self.memo)
 
     def places(self, ranks: Ints) -> Ints:
         """Each row's place in its cell, from 0, in the order of these whole numbers."""
