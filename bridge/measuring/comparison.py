@@ -8,7 +8,7 @@ from bridge.arrays import Ints
 from bridge.errors import InputError
 from bridge.loading import validate
 from bridge.measuring.cells import Cells, budget_column, for_each_run
-from bridge.measuring.curves import METRICS, accuracies, measurable, name_short
+from bridge.measuring.curves import METRICS, accuracies, exact_rows, measurable
 from bridge.measuring.intervals import difference_interval, leeway
 from bridge.results import plottable
 
@@ -35,7 +35,7 @@ def compare(
     pandas.DataFrame
         `budget` (and `second_budget` if it differs), `n`, the accuracies `first` and `second`, their `difference`
         (second less first) with its `low` and `high` for other problems like these, and the number of shared
-        `problems`, with `short` as in `curves`. `.attrs["runs"]` has the two runs' labels.
+        `problems`. `.attrs["runs"]` has the two runs' labels.
 
     Examples
     --------
@@ -45,15 +45,16 @@ def compare(
     """
     arguments.choice("metric", metric, METRICS)
     asked, level = None if n is None else arguments.sample_counts(n), arguments.share("level", level)
-    return plottable(name_short(comparison_of(_two_runs(first, second), metric, asked, level)))
+    table = exact_rows(comparison_of(_two_runs(first, second), metric, asked, level))
+    if asked is not None and asked[-1] not in table["n"].to_numpy():
+        raise InputError(f"N = {asked[-1]:,} cannot be compared: some shared problem has fewer samples in one run.")
+    return plottable(table)
 
 
 def comparison_of(runs: tuple[Cells, Cells], metric: str, asked: Ints | None, level: float) -> pd.DataFrame:
-    """`compare` for runs that are already checked."""
+    """`compare` for checked runs, but as far as their `reach`, with `short` as in `curves_of`."""
     tables = [_difference(runs, shared, metric, asked, level) for shared in _shared_cells(*runs)]
     table = pd.concat(tables, ignore_index=True)
-    if asked is not None and asked[-1] not in table["n"].to_numpy():
-        raise InputError(f"N = {asked[-1]:,} cannot be compared: some shared problem has fewer samples in one run.")
     if modes := dict.fromkeys(run.mode for run in runs if run.mode):
         table["mode"] = " and ".join(modes)
     table.attrs["runs"] = [str(run.rows["run"].iloc[0]) if "run" in run.rows else None for run in runs]

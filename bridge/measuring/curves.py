@@ -35,8 +35,7 @@ def curves(
         "pass": some sample is correct. "best": the highest `score` wins. "weighted": the largest sum of scores wins.
     n
         One number of samples or several. The default is 1, 2, 4, ... and the most that every problem has.
-        A budget gets a row for each `n` that all of its problems reach. Up to a tenth of them may have under half of
-        the others' samples without capping N: those use all that they have, and widen the interval.
+        A budget gets a row for each `n` that all of its problems reach.
     level
         The confidence of the interval, which is about other problems like these.
 
@@ -44,8 +43,7 @@ def curves(
     -------
     pandas.DataFrame
         `[run,] budget, n, value, low, high`; `tokens`, the mean that one sample generates; `unfinished`, the share of
-        samples cut short; and the number of `problems`. If any has fewer than `n` samples, `short` counts those.
-        Its `.plot()` draws the curves.
+        samples cut short; and the number of `problems`. Its `.plot()` draws the curves.
 
     Examples
     --------
@@ -58,15 +56,18 @@ def curves(
     asked = None if n is None else arguments.sample_counts(n)
     runs = for_each_run(validate(samples), Cells)
     if asked is not None:
-        _require_depth(max(runs.values(), key=lambda cells: cells.reach.max()), asked.max())
-    return plottable(name_short(stack_tables({run: curves_of(one, metric, asked, level) for run, one in runs.items()})))
+        _require_depth(max(runs.values(), key=lambda cells: cells.depth.max()), asked.max())
+    return plottable(exact_rows(stack_tables({run: curves_of(one, metric, asked, level) for run, one in runs.items()})))
 
 
-def name_short(table: pd.DataFrame) -> pd.DataFrame:
-    """Warn of the problems that a result counts as `short`. Where there are none, it needs no such column."""
-    for note in short_notes(table):
-        notify(note)
-    return table if table["short"].any() else table.drop(columns="short")
+def exact_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """Leave out each N for which a few problems are `short` of samples, and say so."""
+    if (short := table["short"].max()) > 0:
+        notify(
+            f"Some N are left out, as problems have too few samples: up to {short:,} at a budget. "
+            "Sample those again, or use `forecast` or `report`, which allow for them."
+        )
+    return table[table["short"] == 0].drop(columns="short").reset_index(drop=True)
 
 
 def short_notes(table: pd.DataFrame) -> list[str]:
@@ -79,9 +80,9 @@ def short_notes(table: pd.DataFrame) -> list[str]:
 
 def _require_depth(cells: Cells, n: int) -> None:
     """Refuse an N that no budget has for all of its problems: leaving some out would bias the mean."""
-    if n > cells.reach.max():
-        deepest = cells.at(int(cells.reach.argmax()))
-        cell = deepest.start + int((cells.total[deepest] == cells.reach.max()).argmax())
+    if n > cells.depth.max():
+        deepest = cells.at(int(cells.depth.argmax()))
+        cell = deepest.start + int((cells.total[deepest] == cells.depth.max()).argmax())
         raise InputError(
             f"N = {n:,} cannot be measured: {cells.describe(cell)} has samples for N = {cells.total[cell]:,} at most. "
             "Ask for fewer, sample more, or use `forecast`."
@@ -105,7 +106,7 @@ def measurable(depth: int, reach: int, asked: Ints | None) -> Ints:
 
 
 def curves_of(cells: Cells, metric: str, asked: Ints | None = None, level: float = 0.9) -> pd.DataFrame:
-    """`curves` for one run that is already checked."""
+    """`curves` for one checked run, but as far as its `reach`. `short` counts the problems that lack each N."""
     wanted = [measurable(depth, reach, asked) for depth, reach in zip(cells.depth, cells.reach, strict=True)]
     ns = np.unique(np.concatenate(wanted))
     accuracy, bands = accuracies(cells, metric, ns, cells.thin), []

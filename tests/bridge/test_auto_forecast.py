@@ -289,11 +289,11 @@ def test_fitting_on_a_part_of_many_problems_changes_little(draw_pool, monkeypatc
     assert only(pilot, n=256).value == pytest.approx(whole.value, abs=0.005)
 
 
-@pytest.mark.filterwarnings("ignore:Too few samples")
 def test_one_problem_with_a_single_sample_does_not_cap_the_published_methods(chains):
     whole = chains([500, 1000, 2000], n=8, problems=30)
     thin = whole[(whole.problem > 0) | (whole["sample"] == 0)]
-    measured = bridge.curves(thin, n=8).value.iloc[-1]
+    others, lone = bridge.curves(thin[thin.problem > 0], n=8), bridge.curves(thin[thin.problem == 0])
+    measured = (29 * others.value.iloc[-1] + lone.value.iloc[-1]) / 30
     for method in ("no-gain", "algorithm3"):
         row = only(thin, n=8, budget=2000, method=method)
         assert row.low < row.value == pytest.approx(measured)

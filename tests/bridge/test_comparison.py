@@ -3,6 +3,9 @@ import pandas as pd
 import pytest
 
 import bridge
+from bridge.loading import validate
+from bridge.measuring.cells import Cells
+from bridge.measuring.comparison import comparison_of
 
 
 def test_the_difference_is_that_of_the_curves_on_shared_problems(chains):
@@ -23,13 +26,17 @@ def test_the_interval_covers_the_true_difference_and_pairing_narrows_it(draw_poo
     assert (table.high - table.low).mean() < (alone.high - alone.low).mean() / 2
 
 
-@pytest.mark.filterwarnings("ignore:Too few samples")
-def test_one_problem_with_a_single_sample_does_not_cap_a_comparison(chains):
+def test_one_problem_with_a_single_sample_caps_an_exact_comparison_but_not_a_reports(chains):
     whole = chains([1000], n=8, problems=30)
     thin = whole[(whole.problem > 0) | (whole["sample"] == 0)]
-    table = bridge.compare(whole, thin)
+    table = comparison_of((Cells(validate(whole)), Cells(validate(thin))), "majority", None, 0.9)
     assert table[["n", "short"]].to_numpy().tolist() == [[1, 0], [2, 1], [4, 1], [8, 1]]
-    assert table.difference.tolist() == pytest.approx((bridge.curves(thin).value - bridge.curves(whole).value).tolist())
+    lost = thin.correct[thin.problem == 0].mean() - bridge.curves(whole[whole.problem == 0]).value
+    assert table.difference.tolist() == pytest.approx((lost / 30).tolist())
+    with pytest.warns(bridge.InputWarning, match="too few samples"):
+        assert bridge.compare(whole, thin).n.tolist() == [1]
+        with pytest.raises(bridge.InputError, match="N = 8 cannot be compared"):
+            bridge.compare(whole, thin, n=8)
 
 
 def test_a_greedy_run_in_the_same_table_is_compared_at_every_n(chains):

@@ -13,6 +13,7 @@ from scipy import stats
 import bridge
 from bridge.loading import validate
 from bridge.measuring.cells import Cells
+from bridge.measuring.curves import curves_of
 from bridge.measuring.majority import majority
 
 RIGHT = {"a", "A"}  # Two spellings that a grader accepts, and that a vote cannot know to be one.
@@ -119,36 +120,37 @@ def test_runs_never_vote_together_and_short_runs_give_what_they_have():
 
 
 @pytest.mark.parametrize("metric", RULES)
-def test_a_few_problems_with_few_samples_count_with_all_that_they_have(metric):
+def test_a_few_problems_with_few_samples_cap_exact_curves_but_not_a_reports(metric):
     rng = np.random.default_rng(0)
     whole = [[(rng.choice([*"aabc"]), int(rng.integers(3))) for _ in range(8)] for _ in range(20)]
     pools = [whole[0][:1], whole[1][:3], *whole[2:]]
-    with pytest.warns(bridge.InputWarning, match="Too few samples for N = 8: 2 of 20 problems"):
-        curve = bridge.curves(table(pools), metric)
+    curve = curves_of(Cells(validate(table(pools))), metric)
     assert curve[["n", "problems", "short"]].to_numpy().tolist() == [[1, 20, 0], [2, 20, 1], [4, 20, 2], [8, 20, 2]]
     expected = [
         np.mean([np.mean([RULES[metric](s) for s in combinations(pool, min(n, len(pool)))]) for pool in pools])
         for n in curve.n
     ]
     np.testing.assert_allclose(curve.value, expected, atol=1e-11)
-    pd.testing.assert_frame_equal(curve.drop(columns="short")[:1], bridge.curves(table(pools), metric, n=1))
+    with pytest.warns(bridge.InputWarning, match="too few samples: up to 2 at a budget"):
+        assert bridge.curves(table(pools), metric).value.tolist() == pytest.approx(expected[:1])
+    with pytest.raises(bridge.InputError, match="N = 8 cannot be measured"):
+        bridge.curves(table(pools), metric, n=8)
 
 
-@pytest.mark.filterwarnings("ignore::bridge.InputWarning")
 @pytest.mark.parametrize("missing", ["a", "b"])
 def test_the_interval_allows_for_whatever_the_missing_samples_were(missing):
     seen = [("b" if missing == "a" else "a", 0)]
     rest = [[("a", 0)] * 8, [("b", 0)] * 8] * 450
     truth = bridge.curves(table([seen + [(missing, 0)] * 7] * 100 + rest), n=8).value[0]
-    row = bridge.curves(table([seen] * 100 + rest), n=8).iloc[0]
+    row = curves_of(Cells(validate(table([seen] * 100 + rest))), "majority").iloc[-1]
     assert abs(row.value - truth) == pytest.approx(0.1)
     assert row.low < truth < row.high
 
 
 @pytest.mark.parametrize(("counts", "ns"), [([7] + [8] * 19, [1, 2, 4, 7]), ([2] * 3 + [8] * 17, [1, 2])])
 def test_problems_that_lack_a_few_samples_or_are_many_cap_the_curve(counts, ns):
-    curve = bridge.curves(table([[("a", 0)] * count for count in counts]))
-    assert (curve.n.tolist(), "short" in curve) == (ns, False)
+    curve = curves_of(Cells(validate(table([[("a", 0)] * count for count in counts]))), "majority")
+    assert (curve.n.tolist(), curve.short.any()) == (ns, False)
 
 
 @pytest.mark.parametrize("total", [12, 70, 400])
