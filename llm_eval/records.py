@@ -11,6 +11,7 @@ from typing import Annotated, Literal, NamedTuple
 from msgspec import Meta, Struct, field
 
 TokenId = Annotated[int, Meta(ge=0, lt=2**31)]
+Logprob = Annotated[float, Meta(ge=-1e100, le=1e100)]  # The log would hold NaN or infinity as null, and be unreadable.
 
 
 class ChainId(NamedTuple):

@@ -210,6 +210,19 @@ def test_a_failed_reply_is_a_missing_sample(mock, hosted, tmp_path, choices, mes
     assert len(mock.requests) == (2 if message == "withheld" else 3)
 
 
+def test_what_json_lacks_costs_no_sample(mock, hosted):
+    token = {"token": "\udce2", "logprob": -0.5, "top_logprobs": [{"logprob": float("-inf")}]}
+    choice = {
+        "message": {"content": "NaN \ud83d \U0001f600"},
+        "finish_reason": "stop",
+        "logprobs": {"content": [token]},
+    }
+    reply = {"choices": [choice], "usage": {"completion_tokens": 1}, "timings": {"per_second": float("nan")}}
+    mock.fault = lambda request: (200, reply)
+    table = hosted(score=True, retries=0)
+    assert (table.text.item(), table.score.item()) == ("NaN \ufffd \U0001f600", -0.5)
+
+
 def test_a_host_that_ignores_seeds_and_n_gives_n_samples_and_copies_are_reported(mock, hosted, caplog):
     mock.fault = lambda request: mock.chat(request | {"seed": None})
     assert hosted("fresh", n=6, budgets=(150,)).text.nunique() == 6

@@ -42,6 +42,15 @@ def test_a_failure_is_retried_and_then_is_a_missing_sample(mock, run, tmp_path, 
     assert len(mock.requests) == 7
 
 
+@pytest.mark.parametrize("logprob", [None, float("nan"), float("-inf"), "NaN", "-Infinity"])
+def test_a_log_probability_that_is_not_finite_never_reaches_the_log(mock, run, logprob):
+    status, reply = finishing(type="stop", matched=31)
+    reply["meta_info"]["output_token_logprobs"] = [[-1, 30, None], [logprob, 31, None]]
+    mock.fault = lambda request: len(mock.requests) == 1 and (status, reply)
+    assert -1 < run(score=True).score.item() < 0
+    assert len(mock.requests) == 2
+
+
 def test_a_hanging_request_times_out_and_is_sent_again(mock, run):
     release = threading.Event()
     mock.fault = lambda request: len(mock.requests) == 1 and release.wait(20) and None

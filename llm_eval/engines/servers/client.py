@@ -1,6 +1,7 @@
 """Keep a server supplied with requests, through its failures. Every API goes through here."""
 
 import asyncio
+import json
 import logging
 import random
 from collections.abc import Awaitable, Callable, Coroutine, Generator, Iterable
@@ -101,8 +102,8 @@ class Server:
             self._answers += 1
             self._answered_at, self._failing_since = monotonic(), None
         try:
-            return msgspec.json.decode(content, type=shape, strict=False)
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            return _decoded(content, shape)
+        except (msgspec.DecodeError, ValueError, RecursionError) as error:
             fault, text = self.quote(str(error)), self.quote(content.decode(errors="replace"))
             raise PassingError(f"{self.name} sent a malformed reply ({fault}): {text}") from None
 
@@ -220,6 +221,16 @@ class Server:
     async def _sleep(self, seconds: float) -> None:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stopped.wait(), seconds)
+
+
+def _decoded(content: bytes, shape: type[Shape]) -> Shape:
+    """Python's servers write NaN, Infinity and half characters, which JSON lacks. They become null and U+FFFD."""
+    try:
+        return msgspec.json.decode(content, type=shape, strict=False)
+    except msgspec.DecodeError:
+        text = json.dumps(json.loads(content.decode(), parse_constant=lambda _: None), ensure_ascii=False)
+        whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return msgspec.json.decode(whole, type=shape, strict=False)
 
 
 async def _together(work: Callable[[], Coroutine[Any, Any, None]], copies: int) -> None:

@@ -14,6 +14,7 @@ from llm_eval.engines.servers.connection import PassingError
 from llm_eval.engines.servers.listing import Served, find_model, list_models
 from llm_eval.engines.servers.sglang import NAN, distribution
 from llm_eval.errors import SamplingError
+from llm_eval.records import Logprob
 from llm_eval.settings import Sampling
 
 _OPENAI_FIELDS = {"n", "temperature", "top_p", "frequency_penalty", "presence_penalty", "seed", "stop"}
@@ -28,13 +29,13 @@ class AbsentError(UnsupportedError):
 
 
 class _Token(Struct):
-    logprob: float
+    logprob: Logprob
 
 
 class Logprobs(Struct):
     """Chat lists them as `content`, and so do llama.cpp's completions."""
 
-    token_logprobs: list[float] | None = None
+    token_logprobs: list[Logprob] | None = None
     content: list[_Token] | None = None
 
     @property

@@ -11,7 +11,7 @@ from llm_eval.engines.servers.client import Server
 from llm_eval.engines.servers.connection import PassingError
 from llm_eval.engines.servers.listing import Served, find_model, list_models
 from llm_eval.errors import SamplingError
-from llm_eval.records import TokenId
+from llm_eval.records import Logprob, TokenId
 from llm_eval.settings import Sampling
 
 NAN = "NaN happened"  # What SGLang says that it stopped at, when it has drawn an invalid token.
@@ -31,7 +31,7 @@ class _Finish(Struct):
 class _Meta(Struct):
     finish_reason: _Finish
     completion_tokens: int = 0
-    output_token_logprobs: tuple[tuple[float, Any, Any], ...] = ()
+    output_token_logprobs: tuple[tuple[Logprob, Any, Any], ...] = ()
 
 
 class _Reply(Struct):
