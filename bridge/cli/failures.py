@@ -1,6 +1,9 @@
 """The one place where a failure becomes a message and an exit code."""
 
+import signal
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -35,6 +38,23 @@ class ExplainingGroup(TyperGroup):
                 raise
             note(f"Error: {message}")
             raise typer.Exit(1) from None
+
+
+@contextmanager
+def stopped_by_sigterm() -> Iterator[None]:
+    """A scheduler ends a job with SIGTERM. Unwinding syncs the log and stops a server that the run started."""
+
+    def stop(*_: Any) -> None:
+        raise SystemExit(128 + signal.SIGTERM)
+
+    previous = signal.signal(signal.SIGTERM, stop)
+    try:
+        yield
+    except SystemExit:
+        note("Terminated. Finished samples are on disk, and the same command resumes.")
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, previous)
 
 
 def _explain(error: Exception) -> str | None:

@@ -1,15 +1,13 @@
 """Commands that sample a model, and look after its runs."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option, Typer
 
 from bridge.cli import options
+from bridge.cli.failures import stopped_by_sigterm
 from bridge.cli.printing import note, show
 
 commands = Typer()
@@ -71,7 +69,7 @@ def sample(
         cost = llm_eval.dry_run(settings, out, shard=shard, token_cap=token_cap)
         show(pd.DataFrame([asdict(cost)]), as_json=as_json, caption="The most that the missing samples can cost")
         return
-    with _stopped_by_sigterm():
+    with stopped_by_sigterm():
         report = llm_eval.collect(settings, out, shard=shard, token_cap=token_cap, progress=not quiet)
     show(report.table, as_json=as_json, notes=report.notes)
     note(f"{report.table['samples'].sum():,} samples{f' of shard {shard}' if shard else ''} are in {out}")
@@ -106,20 +104,3 @@ def health(path: options.Source, column: options.Columns = None, as_json: option
 
     report = llm_eval.health(path if llm_eval.is_run(path) else bridge.read(path, columns=options.column_names(column)))
     show(report.table, as_json=as_json, notes=report.notes)
-
-
-@contextmanager
-def _stopped_by_sigterm() -> Iterator[None]:
-    """A scheduler ends a job with SIGTERM. Unwinding syncs the log and stops a server that the run started."""
-
-    def stop(*_: Any) -> None:
-        raise SystemExit(128 + signal.SIGTERM)
-
-    previous = signal.signal(signal.SIGTERM, stop)
-    try:
-        yield
-    except SystemExit:
-        note("Terminated. Finished samples are on disk, and the same command resumes.")
-        raise
-    finally:
-        signal.signal(signal.SIGTERM, previous)

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option, Typer
 
 from bridge.cli import options
+from bridge.cli.failures import stopped_by_sigterm
 from bridge.cli.printing import note, working
 
 commands = Typer()
@@ -40,7 +41,9 @@ def study(
     overrides = options.settings(
         assignments, model=model, server=server, problems=problems, limit=limit, mode=mode, budgets=budgets, n=n
     )
-    note(f"The report is {studies.study(config, out=out, overrides=overrides, progress=not quiet)}")
+    with stopped_by_sigterm():
+        page = studies.study(config, out=out, overrides=overrides, progress=not quiet)
+    note(f"The report is {page}")
 
 
 @commands.command()

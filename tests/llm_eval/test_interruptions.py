@@ -34,9 +34,9 @@ def start(settings, tmp_path):
     context, processes = multiprocessing.get_context("forkserver"), []
     context.set_forkserver_preload(["bridge.cli", "llm_eval.sampling", "transformers.models.auto.tokenization_auto"])
 
-    def start(*more, most_bytes=None, lull=0):
+    def start(*more, most_bytes=None, lull=0, command=("sample",)):
         asked = settings()
-        words = ["sample", "--model", asked.model, "--server", asked.server, "--problems", asked.problems, "-q"]
+        words = [*command, "--model", asked.model, "--server", asked.server, "--problems", asked.problems, "-q"]
         words += ["--budgets", "10,30", "--n", "8", "--set", f"concurrency={CONCURRENCY}", *more]
         reader, writer = context.Pipe(duplex=False)
         words += ["--out", str(tmp_path / "run")]
@@ -138,6 +138,18 @@ def test_a_signal_loses_no_reply_that_is_on_its_way(mock, run, start, number):
     assert process.finish()[0] == 128 + number
     assert len(mock.requests) < REQUESTS
     assert_resumes(mock, run, lost=0)
+
+
+def test_sigterm_ends_a_study_as_it_does_a_run(mock, start, tmp_path):
+    (config := tmp_path / "s.toml").write_text("[sampling]\nmode = 'capped'\n[simulation]\ntasks = 5\nn = 2")
+    reached, release = stall_after(mock, 5)
+    process = start("--budgets", "10", lull=600, command=("study", str(config)))
+    assert reached.wait(120)
+    os.kill(process.pid, signal.SIGTERM)
+    process.await_output("on their way")
+    release.set()
+    assert process.finish()[0] == 143
+    assert len(read_run(tmp_path / "run" / "samples", held_back=True)) == len(mock.requests) < 3 * 8
 
 
 def test_a_second_signal_drops_those_replies(mock, run, start):
