@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from llm_eval.grading.mentions import from_the_end
 from llm_eval.grading.phrases import Found, announced, opening_value
 from llm_eval.grading.prose import is_refusal, last_value, stated_value
-from llm_eval.grading.readings import as_answer, is_hedge, opening_run
+from llm_eval.grading.readings import as_answer, hedge_after_mark
 from llm_eval.grading.replies import possible_turns, spoken
 from llm_eval.grading.spelling import MAX_LENGTH, canonical
 
@@ -117,10 +117,10 @@ def _listed(found: Iterable[Found], text: str) -> Iterator[Found]:
             answer = canonical(", ".join(sorted(filter(None, {canonical(each or "") for each in answers}))))
         elif _OR.search(text, max(start - 20, 0), end + 20):  # "\boxed{2} cats (or \boxed{3})", "\boxed{2} or 3"
             runs = (
-                opening_run(text[first : end + 40])
+                hedge_after_mark(text[first : end + 120])
                 for first in (start, *(mark[1] for mark in marks[:1] if start - mark[2] < 30))
             )
-            answer = next(filter(is_hedge, runs), answer)
+            answer = next(filter(None, runs), answer)
         yield answer, start, end
 
 

@@ -43,8 +43,8 @@ _CHECK = re.compile(
 )
 # What follows the 25 of "The maximum is 25 when x = 5", or the 45 of "It takes 45 minutes to fill 3 tanks".
 _CIRCUMSTANCE = re.compile(
-    r"(?:imum|largest|smallest|greatest|least) [^.]*?\bis ([^=]*?\d[}$\\)*]*+),? (?:[a-z]++ ){0,3}?(?:at|when) [^.=]*+="
-    r"(?![^.]*\. )"
+    r"(?:imum|largest|smallest|greatest|least) (?:(?! which | that | where )[^.])*?\bis ([^=]*?\d[}$\\)*]*+),?"
+    r" (?:[a-z]++ ){0,3}?(?:at|when) [^.=]*+=(?![^.]*\. )"
     r"|\b(?:take|need|cost|require)s? (\$?\d[\d.,/]*+(?: (?!to |and )[a-z]++){1,3})"
     r" to [a-z]++ (?!.* (?:is|so|and) )[^.,=]*+\.?$"
 )
@@ -77,7 +77,8 @@ _SETTING = re.compile(
     r"(?:(?:after|in|over|during|within|from|for|among|with|out of|took|compared to|when divided by"
     r"|(?:of|for|in|over|from) the [a-z]++|(?:after|before) [a-z]+ing"
     r"|(?:the|those|these|all|every|each|his|her|their)(?: first| last| next| same| entire)?) "
-    r"|\([a-z ≈]*+)(?:\\?\$|\\\()?"
+    # Not a price or a formula after any of those words: "is left with $5" and "results in $10$" are answers.
+    r"|(?:(?:from|compared to|when divided by|(?:of|for) the) |\([a-z ≈]*+)(?:\\?\$|\\\()?)"
 )
 _SAME_CLAUSE = re.compile(r"(?:(?![.,;:] |\n| (?:so|then|but|leav\w+|giv\w+|which) ).)*")
 

@@ -30,12 +30,13 @@ _WORD = rf"(?!(?:{_DOUBT}|out|in|which)\b)[a-zA-Z]++"
 _UNIT = re.compile(rf"{_MARKUP}(?:[\\/]?(?P<unit>%|{_WORD})(?P<more>(?: {_WORD}){{0,3}}+))?{_MARKUP}")
 _LINK = re.compile(
     rf"{_UNIT.pattern}(?:\(?(?P<share>out of(?: the| every)?|in)"
-    rf"|(?P<pause>[,(])?{_MARKUP}(?P<doubt>(?:(?:{_DOUBT}|even),? ?)++)"
+    rf"|(?P<pause>[,(])?{_MARKUP}(?P<doubt>(?:(?:{_DOUBT})(?: even)?,? ?)++)"
     rf"|[(=]|[,(]? ?(?:which is|that is|i\.e\.),?) ?(?:about|approximately|roughly|equivalently,?)?{_MARKUP}"
 )
 _ALGEBRA = re.compile(r"(?![mg]\b)[a-zA-Z]\b|[!^]\S| ?[-+] ?[\w\\]|\\(?![ ,;()%]|text|math)")
 _OPENING = re.compile(rf"(?:either|about|approximately)?{_MARKUP}")
 _CLOSING = re.compile(rf"{_UNIT.pattern}[)}}*$. ]*")
+_CLAUSE_END = re.compile(r"(?:[.,;)\n]|\\\]|or\b|$)")
 _LABEL = re.compile(rf"({_MARKUP})(?i:option |choice )?(?:\(?{_MARKUP}[A-Ja-j]}}? ?\)|[A-J](?:[.:]| -|\b))")
 _LABEL_AFTER = re.compile(r"(.*[\d}])(?: |\\ |\\text[a-z]*\{)++\((?i:option |choice )?([A-E])\)[ }*.]*")
 
@@ -90,9 +91,21 @@ def opening_run(text: str) -> str | None:
     return _form(numbers[0]) if _is_another_measure(*numbers[:2]) else joined(numbers[0], numbers)
 
 
-def is_hedge(answer: str | None) -> bool:
-    """Whether what `joined` or `opening_run` gave is a list."""
-    return answer is not None and ", " in answer and not readings(answer)
+def hedge_after_mark(text: str) -> str | None:
+    """The list that a marked number, which opens the text, makes with a bare rival: "12 or 15".
+
+    A mark is deliberate, so it stands if the rest may only restate it: "12, or 3 per box", "1/6 or 0.17".
+    """
+    if not _is_hedge(run := opening_run(text)):
+        return None
+    first, second, *_ = NUMBER.finditer(text)
+    link, after = _link(first, second), _unit(second)
+    if not link or link["doubt"] not in ("or", "or "):
+        return run
+    is_rounded = re.search("about|approx|roughly", link[0]) or (re.search("frac|/", first[0]) and "." in second[0])
+    is_bare = after["unit"] is None or after.group("unit", "more") == link.group("unit", "more")
+    ends = after["unit"] in ("if", "depending") or (is_bare and _CLAUSE_END.match(text, after.end()))
+    return run if ends and not is_rounded else None
 
 
 def joined(number: re.Match[str], numbers: list[re.Match[str]]) -> str | None:
@@ -110,9 +123,14 @@ def joined(number: re.Match[str], numbers: list[re.Match[str]]) -> str | None:
             scale = 100 if _unit(other)["unit"] == "%" else 1
             if (both := readings(pair)) and both.usual != "0" and _agree(Fraction(both.usual) * scale, other):
                 return f"{both.usual} ({other[0]}%)" if scale > 1 else pair
-    if any(map(is_hedge, pairs)):
+    if any(map(_is_hedge, pairs)):
         return canonical(", ".join(sorted(set(map(_form, run)))))
     return next(filter(None, pairs), None)
+
+
+def _is_hedge(answer: str | None) -> bool:
+    """Whether what `joined` or `opening_run` gave is a list."""
+    return answer is not None and ", " in answer and not readings(answer)
 
 
 def _pair(first: re.Match[str], second: re.Match[str]) -> str | None:
