@@ -33,8 +33,9 @@ _BOUND = re.compile(r"\b(?:than|between|not) \W{0,3}$")
 _REFUSAL = re.compile(
     r"(?:I (?:cannot|can't|(?:am|was) (?:unable|not able) to|could(?: not|n't)|do not|don't)|(?:cannot|can't) be"
     r"|(?:impossible|not possible) to) (?:determine|solve|answer|work|know|calculate|compute|help)"
-    r"|(?:(?:not|n't) (?:have )?enough|insufficient|need (?:more|additional)) (?:information|details)|no valid answer"
-    r"|(?:(?:Could|Can) you (?:please )?|Please )(?:provide|clarify)"
+    r"|(?:(?:not|n't) (?:have )?enough|insufficient|\b(?:I|[wW]e)(?:'d| would| will)? need (?:more|additional))"
+    r" (?:information|details)|no valid answer"
+    r"|(?:(?:Could|Can) you (?:please )?|Please )(?:provide|clarify)(?! the next| another)"
 )
 _CHECK = re.compile(
     r"\n[ *#(]*+(?:Check|Double-check|Verif(?:y|ication)|To (?:check|verify)|Note)\b"
@@ -46,7 +47,7 @@ _CIRCUMSTANCE = re.compile(
     r"(?:imum|largest|smallest|greatest|least) (?:(?! which | that | where )[^.])*?\bis ([^=]*?\d[}$\\)*]*+),?"
     r" (?:[a-z]++ ){0,3}?(?:at|when) [^.=]*+=(?![^.]*\. )"
     r"|\b(?:take|need|cost|require)s? (\$?\d[\d.,/]*+(?: (?!to |and )[a-z]++){1,3})"
-    r" to [a-z]++ (?!.* (?:is|so|and) )[^.,=]*+\.?$"
+    r" to [a-z]++ (?!.* (?:is|so|and|total) )(?:[a-z]++ ){0,2}+\$?\d[^.,;=]*+\.?$"
 )
 # Numbers that are not offered as the answer.
 _ASIDE = re.compile(
@@ -54,7 +55,8 @@ _ASIDE = re.compile(
     # The prompt's budget, headings, and a closing offer of more.
       [tT]oken[ ](?:limits?|budget)(?:[ ]of|[ ]is|:)?[ ]\d++
     | (?:about|around|[uU]sed|[bB]udget(?:[ ]of|[ ]is|:)?)[ ]\d++[ ]tokens
-    | (?<![^\n])\d\d?\.(?:[ ](?=[A-Z*])|(?<=\n\d\.)[ ]*+$) | [sS]tep[ ]\d++ | [cC]onfidence(?:[ ]score)?:[ *]*+[\d./]++
+    | (?:^1|(?<=\n)\d\d?)\.(?:[ ](?=[A-Z*])|(?<=\n\d\.)[ ]*+$)
+    | [sS]tep[ ]\d++ | [cC]onfidence(?:[ ]score)?:[ *]*+[\d./]++
     | \n(?:Would|Do|Want|Shall)[ ][^\n]{{1,200}}+(?<=\?)$ | (?:Let[ ]me[ ]know|Feel[ ]free)[^\n]{{1,200}}+$
     # Denials and bounds.
     | (?: \bnot | \bNOT | n['\u2019]t | cannot | never | neither | \bnor | ≠ | \\neq? | rather[ ]than | instead[ ]of )
