@@ -33,7 +33,8 @@ class Ballots:
     @classmethod
     def count(cls, cells: Cells, step: int) -> Ballots:
         standing = standings(cells, step)  # A second right spelling is in neither count, so it is taken for silence.
-        (right, votes, problem), rivals = standing, standing.rivals(NAMED_RIVALS)
+        right, votes, problem = standing
+        rivals = standing.rivals(NAMED_RIVALS)
         wrong, distinct = (np.bincount(problem, weights, len(right)).astype(np.int64) for weights in (votes, None))
 
         counts = np.column_stack([cells.total[cells.at(step)], right, wrong, distinct, rivals])

@@ -82,7 +82,7 @@ def _require_depth(cells: Cells, n: int) -> None:
     """Refuse an N that no budget has for all of its problems: leaving some out would bias the mean."""
     if n > cells.depth.max():
         deepest = cells.at(int(cells.depth.argmax()))
-        cell = deepest.start + int((cells.total[deepest] == cells.depth.max()).argmax())
+        cell = deepest.start + int(cells.total[deepest].argmin())
         raise InputError(
             f"N = {n:,} cannot be measured: {cells.describe(cell)} has samples for N = {cells.total[cell]:,} at most. "
             "Ask for fewer, sample more, or use `forecast`."

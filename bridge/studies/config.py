@@ -14,10 +14,10 @@ from bridge.loading import expanded
 from bridge.loading.notices import notify
 from llm_eval import Sampling
 from synthetic import Binary
+from synthetic.binary.settings import SMALLEST_STEP
 
 PRESETS = {path.stem: path for path in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 MAX_BYTES = 2**26
-SMALLEST_STEP = 1e-12
 
 # In much of the world this is a whole number of thousands.
 _THOUSANDS = re.compile(r"\+?[1-9][0-9]{0,2}\.000")

@@ -8,6 +8,7 @@ from synthetic.settings import Settings, ascending
 
 MAX_ROWS = 20_000_000
 MAX_PICKS = 50_000_000
+SMALLEST_STEP = 1e-12
 
 Steps = Annotated[int, Field(ge=1, le=100_000)]
 
@@ -40,7 +41,7 @@ class Binary(Settings):
     examples: int = Field(default=4, ge=1, le=100_000)
     dim: int = Field(default=48, ge=2, le=1000)
     sparsity: int = Field(default=1, ge=1)
-    step_size: float = Field(default=0.25, ge=1e-12, le=1e6)
+    step_size: float = Field(default=0.25, ge=SMALLEST_STEP, le=1e6)
     label_noise: float = Field(default=0.5, ge=0, le=1e6)
     budgets: Annotated[tuple[Steps, ...], Field(min_length=1), ascending] = (1, 2, 5, 10, 20)
     tasks: int = Field(default=500, ge=1)

@@ -137,12 +137,18 @@ def test_a_figure_saves_as_svg_and_png_with_its_title_and_legend(shown):
     assert (pixels == (0x00, 0x72, 0xB2)).all(axis=2).sum() > 2000
 
 
-def test_a_saved_figure_names_its_run_whole_and_as_text(page):
-    page.set_viewport_size({"width": 760, "height": 800})
+def saved_figure(page, width):
+    """Save the first chart as SVG from a window of this width, and open the file."""
+    page.set_viewport_size({"width": width, "height": 800})
     with page.expect_download() as download:
         page.locator("#measured figure").first.get_by_text("SVG").click()
     saved = page.context.new_page()
     saved.set_content(download.value.path().read_text(encoding="utf-8"))
+    return saved
+
+
+def test_a_saved_figure_names_its_run_whole_and_as_text(page):
+    saved = saved_figure(page, width=760)
     lines = saved.locator("svg > text[font-size='12']")
     assert "".join(lines.all_text_contents()) == ODD
     assert lines.evaluate_all(
@@ -154,11 +160,7 @@ def test_a_saved_figure_names_its_run_whole_and_as_text(page):
 
 
 def test_a_title_that_wraps_on_a_phone_is_saved_whole(shown):
-    shown.set_viewport_size({"width": 340, "height": 800})
-    with shown.expect_download() as download:
-        shown.locator("#measured figure").first.get_by_text("SVG").click()
-    saved = shown.context.new_page()
-    saved.set_content(download.value.path().read_text(encoding="utf-8"))
+    saved = saved_figure(shown, width=340)
     assert saved.locator("svg > text").first.evaluate(
         "title => title.getBBox().x + title.getBBox().width <= title.ownerSVGElement.width.baseVal.value"
     )
